@@ -1,0 +1,1 @@
+"""Relevance and speed of querybag beside its peers: `python -m benchmarks DATA`."""

@@ -1,0 +1,19 @@
+"""querybag learns what a site's queries mean from its catalog and its clicks or judgments."""
+
+from typing import TYPE_CHECKING, Any
+
+from querybag.schema.errors import ConfigError, EncoderError, InputError, QuerybagError, StoreError
+
+if TYPE_CHECKING:
+    from querybag.index import Index, build, open
+
+__all__ = ["ConfigError", "EncoderError", "Index", "InputError", "QuerybagError", "StoreError", "build", "open"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the numerical libraries on first use, so that `querybag --help` does not wait for them."""
+    if name not in __all__:
+        raise AttributeError(f"module 'querybag' has no attribute {name!r}")
+    from querybag import index
+
+    return getattr(index, name)

@@ -1,0 +1,1 @@
+"""Evidence to weighted bags; their statistics; splits."""

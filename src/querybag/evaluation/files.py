@@ -1,0 +1,44 @@
+"""Evaluate an index on a user's own judgments or clicks."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from querybag.bags.feedback import Feedback
+from querybag.evaluation.cases import cases_of
+from querybag.evaluation.experiment import compare_modes
+from querybag.inputs.feedback import read_feedback
+from querybag.inputs.sources import Source
+from querybag.inputs.table import LIST_SEPARATOR
+from querybag.schema.errors import InputError
+from querybag.schema.progress import Progress
+from querybag.schema.reports import Evaluation
+from querybag.search.searcher import Searcher
+from querybag.store.evidence import Evidence
+from querybag.text.terms import keys_of
+
+
+def evaluate_feedback(searcher: Searcher, judgments: Source, clicks: Source, progress: Progress) -> Evaluation:
+    settings, evidence = searcher.generation.settings, Evidence.none()
+    tables = read_feedback(judgments, clicks, settings)
+    tags: dict[str, set[str]] = {}
+    for table in tables:
+        if table.kind == "judgments":
+            for query, cell in table.frame.select("query", "tag").drop_nulls().unique().iter_rows():
+                tags.setdefault(query, set()).update(
+                    tag.strip() for tag in cell.replace(LIST_SEPARATOR, ",").split(",")
+                )
+        evidence = evidence.adding(table, change=0, secret=b"")
+        unlisted = searcher.generation.rows[keys_of(table.frame["id"])] < 0
+        table.note(pl.Series(unlisted), "not in the catalog, so it counts as a miss", "id")
+    ids = sorted(evidence.ids())
+    cases = cases_of(Feedback.of(evidence, ids, [""] * len(ids), settings, pooled=False), ids)
+    sources = ", ".join(table.source for table in tables)
+    if not tables:
+        raise InputError("Nothing to evaluate on. Give judgments or clicks.")
+    if not cases:
+        raise InputError(f"{sources}: no query has a click or a grade above 0, so there is nothing to measure.")
+    if (searcher.generation.rows[keys_of(ids)] < 0).all():
+        raise InputError(f"{sources}: none of its ids, such as {ids[0]!r}, is in the catalog. Check the id column.")
+    evaluation = compare_modes(searcher, cases, {query: sorted(own - {""}) for query, own in tags.items()}, progress)
+    return replace(evaluation, inputs=[table.report() for table in tables])

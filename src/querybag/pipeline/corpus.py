@@ -1,0 +1,44 @@
+"""The documents that a model learns from: the listed ones, then the departed ones that still have evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from querybag.bags.feedback import Feedback
+from querybag.bags.heirs import inherited
+from querybag.encoders.encoder import Encoder
+from querybag.retrieval.documents import language_of
+from querybag.retrieval.generation import Generation
+from querybag.store.database import StoredDocument
+from querybag.store.evidence import Evidence
+from querybag.store.vectors import Vectors
+
+
+@dataclass(frozen=True)
+class Corpus:
+    generation: Generation
+    encoder: Encoder
+    ids: list[str]
+    languages: list[str]
+    vectors: Vectors
+
+    @classmethod
+    def of(cls, generation: Generation, departed: Sequence[StoredDocument], encoder: Encoder) -> Self:
+        rows, listed = np.arange(len(generation)), generation.documents
+        return cls(
+            generation,
+            encoder,
+            listed.ids.take(rows) + [document.id for document in departed],
+            listed.languages.take(rows) + [language_of(document.fields, generation.settings) for document in departed],
+            Vectors.joined([listed.vectors, vectors_of(departed, encoder)]),
+        )
+
+    def feedback(self, evidence: Evidence) -> Feedback:
+        feedback = Feedback.of(evidence, self.ids, self.languages, self.generation.settings)
+        return inherited(feedback, self.vectors, len(self.generation))
+
+
+def vectors_of(documents: Sequence[StoredDocument], encoder: Encoder) -> Vectors:
+    return Vectors.of(np.array([document.vector for document in documents]).reshape(-1, encoder.dimensions))

@@ -1,0 +1,142 @@
+"""Feedback to a model: fit on one part, choose on a second, report on a third, then remember everything."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise, product
+
+import numpy as np
+
+from querybag.bags.feedback import Feedback
+from querybag.evaluation.cases import Case, cases_of
+from querybag.evaluation.experiment import compare_modes
+from querybag.evaluation.metrics import ndcg
+from querybag.pipeline.corpus import Corpus
+from querybag.ranking.columns import FORMULAS
+from querybag.ranking.fitting import Example, fit_ranker
+from querybag.ranking.ranker import Ranker
+from querybag.schema.progress import Progress, tracked
+from querybag.schema.reports import Evaluation
+from querybag.search.searcher import Searcher
+from querybag.search.snapshot import Model, Snapshot
+from querybag.store.columns import Lookup
+from querybag.store.vectors import top
+from querybag.text.terms import keys_of
+from querybag.understanding.interpreter import DEFAULT_BLEND, CatalogLessons, Meaning, QueryModel
+from querybag.understanding.remembering import Rememberer
+from querybag.understanding.teaching import Teacher
+from querybag.understanding.vocabulary import Vocabulary
+from querybag.understanding.words import TitleWords
+
+FIT_END, CHOICE_END = 0.75, 0.85  # places in the feedback; what lies beyond is only for the report
+FOLDS = 5
+MIN_CHOICE_QUERIES, MIN_EXAMPLES, MIN_REPORT_QUERIES = 10, 30, 5  # with fewer, chance would decide
+# More than these take longer and change little.
+MAX_FOLD_QUERIES, MAX_CHOICE_QUERIES, MAX_BLEND_QUERIES, MAX_REPORT_QUERIES = 1600, 1000, 400, 1500
+BLENDS = [DEFAULT_BLEND, [1.0, 0.0, 0.0], *([1.0, t, n] for t, n in product((0.3, 1.0, 3.0), (0.0, 0.4, 1.0, 2.5)))]
+
+
+@dataclass(frozen=True)
+class Learned:
+    model: Model
+    tried: bool  # whether there was feedback enough to learn a ranker
+    held_out: Evaluation | None
+
+
+class Learner:
+    def __init__(self, corpus: Corpus, progress: Progress, catalog: CatalogLessons | None = None) -> None:
+        """`catalog` is what an earlier model learned from this same generation."""
+        self.corpus, self._progress = corpus, progress
+        generation = corpus.generation
+        self._teacher = Teacher(generation.documents, corpus.vectors, generation.settings.seed)
+        self._catalog = catalog or CatalogLessons(
+            Vocabulary.of_catalog(generation.documents),
+            TitleWords.fit(generation, corpus.encoder, progress),
+            self._teacher.from_catalog(progress),
+        )
+        self._rememberer = Rememberer(generation, corpus.ids, corpus.vectors, self._catalog.vocabulary, corpus.encoder)
+
+    def learn(self, feedback: Feedback, change: int) -> Learned:
+        everything = self._rememberer.remember(feedback, self._progress)
+        last_click = feedback.between(0, CHOICE_END).votes["timestamp"].drop_nulls().last()
+        queries = self._query_model(feedback.between(0, FIT_END), DEFAULT_BLEND)
+        fitted_until = last_click if isinstance(last_click, int) else None
+        model = Model(self.corpus.generation.space, change, fitted_until, queries, Ranker.of_formula("default"))
+
+        choosing = cases_of(feedback.between(FIT_END, CHOICE_END), self.corpus.ids, MAX_CHOICE_QUERIES)
+        tried = False
+        if len(choosing) >= MIN_CHOICE_QUERIES:
+            model = replace(model, queries=replace(queries, blend=self._best_blend(model, choosing)))
+            examples = self._examples(model, feedback)
+            if tried := len(examples) >= MIN_EXAMPLES:
+                learned = fit_ranker(examples, self.corpus.generation.settings.seed, self._progress)
+                model = replace(model, ranker=self._best_ranker(model, learned, choosing))
+
+        held_out = None
+        reporting = cases_of(feedback.between(CHOICE_END, 1), self.corpus.ids, MAX_REPORT_QUERIES)
+        if len(reporting) >= MIN_REPORT_QUERIES:
+            held_out = compare_modes(
+                self.searcher(model, feedback.between(0, CHOICE_END)), reporting, {}, self._progress
+            )
+        return Learned(replace(model, queries=replace(model.queries, memory=everything)), tried, held_out)
+
+    def searcher(self, model: Model, remembering: Feedback | None = None) -> Searcher:
+        """A searcher on a model; with `remembering`, on what it learned but with only that feedback in its bags."""
+        if remembering is not None:
+            model = replace(model, queries=replace(model.queries, memory=self._rememberer.remember(remembering)))
+        return Searcher(Snapshot(self.corpus.generation, model, self.corpus.encoder), self._rememberer.encode)
+
+    @cached_property
+    def _places(self) -> Lookup:
+        return Lookup.of_rows(keys_of(self.corpus.ids))
+
+    def _query_model(self, feedback: Feedback, blend: list[float]) -> QueryModel:
+        memory = self._rememberer.remember(feedback)
+        bags = memory.bags
+        table = self._teacher.from_bags(
+            self._catalog.table, bags, self._rememberer.tokens(bags), self._places[bags.keys]
+        )
+        return QueryModel(self._catalog, table, memory, blend)
+
+    def _best_blend(self, model: Model, cases: list[Case]) -> list[float]:
+        searcher, documents = self.searcher(model), self.corpus.generation.documents
+        blends, totals = np.array(BLENDS, np.float32), np.zeros(len(BLENDS))
+        heaviest = sorted(cases, key=lambda case: -case.weight)[:MAX_BLEND_QUERIES]
+        for case in tracked(heaviest, "Blending vectors", self._progress):
+            cosines = blends @ [documents.vectors.dot(part) for part in _meaning(searcher, case).parts()]
+            totals += [case.weight**0.5 * ndcg(case, documents.ids.take(top(row, 10, -np.inf))) for row in cosines]
+        return BLENDS[totals.argmax()]
+
+    def _examples(self, model: Model, feedback: Feedback) -> list[Example]:
+        """Each fold's features come from a table and bags that never saw its labels."""
+        examples = []
+        folds = list(pairwise(np.linspace(0, FIT_END, FOLDS + 1).tolist()))
+        for start, end in tracked(folds, "Trying held-out folds", self._progress):
+            queries = self._query_model(feedback.known_to(start, end, FIT_END), model.queries.blend)
+            if not len(queries.memory.bags):
+                continue  # the first period of a log: serving will never be this ignorant
+            searcher = self.searcher(replace(model, queries=queries))
+            for case in cases_of(feedback.between(start, end), self.corpus.ids, MAX_FOLD_QUERIES):
+                ids, matrix = _window(searcher, case)
+                gains = np.array([case.gains.get(id_, 0.0) for id_ in ids]) / max(case.gains.values())
+                if gains.any():
+                    examples.append(Example(matrix, gains, case.weight**0.5))  # the head must not drown the tail
+        return examples
+
+    def _best_ranker(self, model: Model, learned: Ranker, cases: list[Case]) -> Ranker:
+        """The learned ranker if it is no worse than every formula; otherwise the best formula."""
+        searcher, rankers = self.searcher(model), [learned, *map(Ranker.of_formula, reversed(FORMULAS))]
+        totals = np.zeros(len(rankers))
+        for case in tracked(cases, "Choosing a ranker", self._progress):
+            ids, matrix = _window(searcher, case)
+            orders = (np.argsort(-ranker.score(matrix), kind="stable")[:10] for ranker in rankers)
+            totals += [case.weight**0.5 * ndcg(case, [ids[place] for place in order]) for order in orders]
+        return rankers[totals.argmax()]
+
+
+def _meaning(searcher: Searcher, case: Case) -> Meaning:
+    return searcher.interpreter.understand(searcher.interpreter.read(case.query, case.language))
+
+
+def _window(searcher: Searcher, case: Case) -> tuple[list[str], np.ndarray]:
+    found, matrix = searcher.window(_meaning(searcher, case))
+    return searcher.generation.documents.ids.take(found.window), matrix

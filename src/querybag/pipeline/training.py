@@ -1,0 +1,76 @@
+"""`train`: add evidence and learn again over the same documents, publishing only what is no worse than what is live."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from querybag.bags.feedback import Feedback
+from querybag.evaluation.cases import cases_of
+from querybag.evaluation.experiment import experiment, system_of
+from querybag.inputs.feedback import read_feedback
+from querybag.inputs.sources import Source
+from querybag.pipeline.corpus import Corpus
+from querybag.pipeline.intake import outcome, take_in
+from querybag.pipeline.learning import CHOICE_END, MAX_REPORT_QUERIES, MIN_REPORT_QUERIES, Learner
+from querybag.schema.progress import Progress
+from querybag.schema.reports import Scores, Training
+from querybag.search.snapshot import Model, Snapshot
+from querybag.store.folder import Store
+from querybag.store.records import save_record
+
+# Two equally good models differ by chance, and a nightly job must not cry wolf. So "worse" is a fall in nDCG@10
+# that its interval confirms and that is more than a seed's worth, or one too large to wait for confirmation.
+SEED_NOISE, LARGE_FALL = 0.005, 0.03
+
+
+def train_index(
+    store: Store, judgments: Source, clicks: Source, progress: Progress, *, publish: bool, force: bool
+) -> Training:
+    store.live()
+    with store.writing() as database:
+        live = database.changes()[0]
+        snapshot, number = Snapshot.load(store, live), live.number + 1
+        tables = read_feedback(judgments, clicks, snapshot.generation.settings)
+        corpus = Corpus.of(snapshot.generation, database.documents(departed_only=True), snapshot.encoder)
+        evidence = take_in(database, tables, corpus.ids, number)
+        feedback = corpus.feedback(evidence)
+
+        learner = Learner(corpus, progress, snapshot.model.queries.catalog)
+        learned = learner.learn(feedback, number)
+        contest = _contest(learner, learned.model, snapshot.model, feedback, progress)
+        report = outcome(learned, feedback, [table.report() for table in tables], len(snapshot.generation), contest)
+
+        refused = contest is not None and _is_worse(contest) and not force
+        change = replace(live, number=number, kind="evidence")
+        if publish and not refused:
+            change = replace(change, kind="train", model=str(number))
+            save_record(learned.model, store.new_part("model", change.model))
+        if publish:
+            store.publish(database, change, evidence)
+    if refused:
+        kept = " The new evidence is kept." if publish else ""
+        return replace(
+            report, published=False, refused=True, message=f"The new model is worse than the live one.{kept}"
+        )
+    return replace(report, published=publish)
+
+
+def _contest(learner: Learner, new: Model, live: Model, feedback: Feedback, progress: Progress) -> Scores | None:
+    """Both models on the report's part, which neither was fitted on, each with its own evidence less that part."""
+    before, after = feedback.between(0, CHOICE_END), feedback.between(CHOICE_END, 1)
+    if live.fitted_until is not None:  # older clicks that are added late move the cut back
+        after = replace(after, votes=after.votes.filter((pl.col("timestamp") >= live.fitted_until).fill_null(True)))
+    cases = cases_of(after, learner.corpus.ids, MAX_REPORT_QUERIES)
+    if len(cases) < MIN_REPORT_QUERIES:
+        return None
+    systems = {
+        "live": system_of(learner.searcher(live, before.as_of(live.change)), "best"),
+        "new": system_of(learner.searcher(new, before), "best"),
+    }
+    result = experiment(cases, systems, "new", lambda *_: (), "Comparing with the live model", progress)
+    return Scores(result.queries, result.metrics, result.differences)
+
+
+def _is_worse(contest: Scores) -> bool:
+    change = contest.differences["live"]["ndcg@10"]
+    return change.mean < -LARGE_FALL or (change.high < 0 and change.mean < -SEED_NOISE)

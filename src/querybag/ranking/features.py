@@ -1,0 +1,148 @@
+"""Features: a function of the query's meaning, a table of candidates and saved statistics, never of a lane's rank.
+
+Some compare a candidate with the window: the leading rows of the table, which a search retrieved. Rows after
+the window are measured against it and do not change it, so a document scores the same in `rerank` as in `search`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from querybag.encoders.encoder import unit
+from querybag.ranking import columns
+from querybag.ranking.columns import PLACE
+from querybag.ranking.word_features import Columns, word_features
+from querybag.retrieval.documents import TITLE, Documents
+from querybag.retrieval.generation import Statistics
+from querybag.store.vectors import top, unit_rows
+from querybag.understanding.interpreter import Meaning, QueryModel
+from querybag.understanding.memory import Memory, link_weights
+
+TITLE_WORDS = 16  # how many of a title's words are compared with the query one by one
+LEADERS, LEADER_TEMPERATURE = 10, 0.4  # the window's best by the text formula stand in for the query's bag
+LINKED_QUERIES, LINK_TEMPERATURE = 30, 0.1
+
+_TEXT_FORMULA = columns.weights_of(columns.TEXT_FORMULA)
+_BEHIND = columns.places(columns.BEHIND), columns.places(tuple(f"{name}_behind" for name in columns.BEHIND))
+_WITHOUT_VECTOR = columns.places(("bm25", "cover_grams", "title_words_near"))
+
+
+@dataclass(frozen=True)
+class Candidates:
+    documents: Documents
+    rows: np.ndarray
+
+
+def features(
+    meaning: Meaning, tables: Sequence[Candidates], window: int, model: QueryModel, statistics: Statistics
+) -> np.ndarray:
+    """A row for each candidate of each table, and a column for each of `columns.NAMES`."""
+    memory = model.memory
+    vectors = np.concatenate([table.documents.vectors[table.rows] for table in tables])
+    numbers = memory.bags.numbers[np.concatenate([table.documents.keys[table.rows] for table in tables])]
+    absent = ~vectors.any(axis=1)
+    matrix, start = np.zeros((len(vectors), len(PLACE)), np.float32, order="F"), 0
+
+    def fill(values: Columns, rows: slice = slice(None)) -> None:
+        for name, column in values.items():
+            matrix[rows, PLACE[name]] = column
+
+    for table in tables:
+        rows, start = slice(start, start + len(table.rows)), start + len(table.rows)
+        fill(word_features(meaning.wording, table.documents, table.rows, statistics), rows)
+        fill(_title_words(meaning, table, model), rows)
+    fill(_cosines(meaning, vectors, model))
+    fill(_bags(meaning, numbers, memory))
+    _impute(matrix, window, absent, columns.VECTORS)
+
+    formula = matrix @ _TEXT_FORMULA
+    leaders = top(formula[:window], LEADERS, -np.inf)
+    say = np.exp((formula[leaders] - formula[leaders[0]]) / LEADER_TEMPERATURE)
+    say /= say.sum()
+    fill({"formula": formula} | _links(meaning, numbers, leaders, say, memory))
+    fill(_agreement(matrix, vectors, window, leaders, say))
+    _impute(matrix, window, absent, columns.AGREEMENT)
+
+    best = matrix[:window].max(axis=0)
+    matrix[:, _BEHIND[1]] = matrix[:, _BEHIND[0]] - best[_BEHIND[0]]
+    matrix[:, -len(columns.QUERY) :] = (
+        len(meaning.wording.tokens),
+        meaning.wording.doubt,
+        meaning.familiarity,
+        meaning.prediction.evidence,
+        meaning.prediction.nearest,
+        np.count_nonzero(matrix[:window, PLACE["missed_words"]] == 0),
+        best[PLACE["cover"]],
+        best[PLACE["cosine_corrected"]],
+    )
+    return matrix
+
+
+def _cosines(meaning: Meaning, vectors: np.ndarray, model: QueryModel) -> Columns:
+    own = (meaning.vector(model.blend), meaning.typed, meaning.corrected, meaning.table, meaning.prediction.centroid)
+    return dict(zip(columns.VECTORS, np.array(own) @ vectors.T, strict=True))
+
+
+def _title_words(meaning: Meaning, table: Candidates, model: QueryModel) -> Columns:
+    """ "telephone" is near one word of "phone off", though not so near the whole."""
+    documents, known, steps = table.documents, model.catalog.title_words, np.arange(TITLE_WORDS)
+    present = steps < documents.lengths[table.rows, TITLE, None]
+    words = documents.words[(documents.word_offsets[table.rows, None] + steps)[present]]
+    distinct, places = np.unique(words, return_inverse=True)
+    rows = known.rows[documents.lexicon.terms[distinct]]
+    cosines, rarity = np.zeros((2, *present.shape), np.float32)
+    cosines[present], rarity[present] = known.vectors.take(rows).dot(meaning.base)[places], known.rarity[rows][places]
+    return {
+        "title_word_nearest": cosines.max(axis=1),
+        "title_words_near": (cosines * rarity).sum(axis=1) / np.maximum(rarity.sum(axis=1), 1e-6),
+    }
+
+
+def _bags(meaning: Meaning, numbers: np.ndarray, memory: Memory) -> Columns:
+    """All are 0 for a document with no feedback, and only a rater's "not relevant" is less."""
+    total, nearest = memory.links.summarise(numbers, meaning.prediction.cosines)
+    popularity = np.log1p(memory.bags.popularity[numbers] * len(memory.bags.keys))
+    return {name: votes[numbers] for name, votes in meaning.prediction.votes.items()} | {
+        "queries_near": np.maximum(total, 0) / np.maximum(memory.spreads[numbers], 1e-6),
+        "query_nearest": nearest,
+        "popularity": popularity[:, 0],
+        "popularity_recent": popularity[:, 1],
+    }
+
+
+def _links(meaning: Meaning, numbers: np.ndarray, leaders: np.ndarray, say: np.ndarray, memory: Memory) -> Columns:
+    """The other members of the bags that hold the leaders, whatever those bags' queries say, and if they are near."""
+    members, overlap = memory.bags.members, memory.links.total(numbers[leaders], say)
+    sharing = np.flatnonzero(overlap)
+    overlap, scale = overlap[sharing], link_weights(members.sizes(sharing))
+
+    def vote(weights: np.ndarray, loudness: np.ndarray) -> np.ndarray:
+        best = top(weights, LINKED_QUERIES)
+        return members.total(sharing[best], weights[best] * loudness[best] / weights[best].sum())[numbers]
+
+    near = np.exp(meaning.prediction.cosines[sharing] / LINK_TEMPERATURE)
+    return {"linked": vote(overlap**2, scale**-2), "linked_near": vote(overlap * near, 1 / scale)}
+
+
+def _agreement(matrix: np.ndarray, vectors: np.ndarray, window: int, leaders: np.ndarray, say: np.ndarray) -> Columns:
+    """Relevant documents are alike. So a new one gains from the leaders, and from the feedback of its like."""
+    contrast = unit_rows(vectors - vectors[:window].mean(axis=0))
+    likeness = np.maximum(contrast @ contrast[:window].T, 0)
+    likeness *= likeness * likeness
+    sources = matrix[:window, columns.places(("topic_sharp", "linked_near", "queries_near"))]
+    spread = likeness @ sources / np.maximum(likeness.sum(axis=1, keepdims=True), 1e-6)
+    own = (vectors @ unit(say @ vectors[leaders]), contrast @ (say @ contrast[leaders]), *spread.T)
+    return dict(zip(columns.AGREEMENT, own, strict=True))
+
+
+def _impute(matrix: np.ndarray, window: int, absent: np.ndarray, names: tuple[str, ...]) -> None:
+    """A candidate with no vector gets the values that go with its words, as the window shows them."""
+    if absent.any():
+        wanted = columns.places(names)
+        words = matrix[:, _WITHOUT_VECTOR] - matrix[:window, _WITHOUT_VECTOR].mean(axis=0)
+        known = matrix[:window, wanted]
+        slopes = np.linalg.solve(
+            words[:window].T @ words[:window] + 0.05 * np.eye(words.shape[1]), words[:window].T @ known
+        )
+        matrix[np.ix_(absent, wanted)] = known.mean(axis=0) + words[absent] @ slopes

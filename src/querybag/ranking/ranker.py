@@ -1,0 +1,80 @@
+"""The ranker: a linear formula, and boosted trees on top of it where there was feedback enough to learn them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from querybag.ranking import columns
+from querybag.store.compiled import compiled
+
+MAX_DEPTH = 6
+
+
+@dataclass(frozen=True)
+class Trees:
+    """All trees' nodes in flat arrays. A node's children stand side by side, and a leaf leads to itself."""
+
+    roots: np.ndarray
+    features: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray  # the left one
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, dumped: list[dict[str, Any]]) -> Self:
+        """From the `tree_info` of LightGBM's `dump_model`."""
+        nodes = [tree["tree_structure"] for tree in dumped]
+        children = []
+        for place, node in enumerate(nodes):  # it grows as it is walked
+            children.append(len(nodes) if "left_child" in node else place)
+            nodes += [node[side] for side in ("left_child", "right_child") if side in node]
+        return cls(
+            np.arange(len(dumped), dtype=np.uint32),
+            np.array([node.get("split_feature", 0) for node in nodes], np.uint32),
+            np.array([node.get("threshold", np.inf) for node in nodes], np.float64),
+            np.array(children, np.uint32),
+            np.array([node.get("leaf_value", 0) for node in nodes], np.float64),
+        )
+
+    def predict(self, matrix: np.ndarray) -> np.ndarray:
+        table = np.ascontiguousarray(matrix.T)
+        return _walk(self.roots, self.features, self.thresholds, self.children, self.values, table)
+
+
+@dataclass(frozen=True)
+class Ranker:
+    kind: str  # "learned", or the name of a formula
+    weights: np.ndarray
+    trees: Trees
+
+    @classmethod
+    def of_formula(cls, name: str) -> Self:
+        return cls(name, columns.weights_of(columns.FORMULAS[name]), Trees.of([]))
+
+    def score(self, matrix: np.ndarray) -> np.ndarray:
+        # Rounded, so that twins tie however a matrix product happened to sum them.
+        return (matrix @ self.weights + self.trees.predict(matrix)).round(4)
+
+
+@compiled
+def _walk(
+    roots: np.ndarray,
+    features: np.ndarray,
+    thresholds: np.ndarray,
+    children: np.ndarray,
+    values: np.ndarray,
+    table: np.ndarray,
+) -> np.ndarray:
+    """All candidates go down a tree in step, with no branch to mispredict."""
+    count = table.shape[1]
+    scores, nodes = np.zeros(count), np.empty(count, np.uint32)
+    for root in roots:
+        nodes[:] = root
+        for _ in range(MAX_DEPTH):
+            for row in range(count):
+                node = nodes[row]
+                nodes[row] = children[node] + (table[features[node], row] > thresholds[node])
+        for row in range(count):
+            scores[row] += values[nodes[row]]
+    return scores

@@ -1,0 +1,1 @@
+"""The searchable catalog and its lanes."""

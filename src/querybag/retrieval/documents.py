@@ -1,0 +1,138 @@
+"""A table of analysed documents. The catalog is one; so are the hits that another engine sends to be reranked."""
+
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from querybag.schema.progress import Progress, silent
+from querybag.schema.settings import Settings
+from querybag.store.columns import Strings, offsets_of
+from querybag.store.vectors import Vectors
+from querybag.text import terms
+from querybag.text.analyzer import analyze, language_code
+
+TITLE, LABELS, BODY = ZONES = range(3)  # labels are the short fields: brand, category, SKU
+_ZONE_OF_TYPE = {"text": BODY, "keyword": LABELS, "category": LABELS, "code": LABELS}
+# BM25F. Short zones repeat a word by accident, so they saturate early and are hardly normalised.
+ZONE_BOOSTS = np.array([1.0, 0.3, 0.5])
+ZONE_NORMALISATION = np.array([0.5, 0.3, 0.75])
+SATURATION = 0.7
+NO_POSITION = 255
+
+
+def _text(value: Any) -> str:
+    return ", ".join(value) if isinstance(value, list) else value
+
+
+def language_of(fields: Mapping[str, Any], settings: Settings) -> str:
+    return language_code(_text(fields["language"])) if "language" in fields else settings.language
+
+
+def embedded_text(fields: Mapping[str, Any], settings: Settings) -> str:
+    """The title, the labels that it does not already give, and the longer text. Never a number or a SKU."""
+    title, types = _text(fields.get("title", "")), settings.field_types
+    labels = [_text(value) for name, value in fields.items() if types.get(name) in ("keyword", "category")]
+    body = [_text(value) for name, value in fields.items() if types.get(name) == "text" and name != "title"]
+    return " ".join([title, *(label for label in labels if label.lower() not in title.lower()), *body]).strip()
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """The distinct words of some documents."""
+
+    words: Strings
+    stems: Strings
+    languages: Strings
+    terms: np.ndarray  # each stem's key
+
+
+@dataclass(frozen=True)
+class Documents:
+    ids: Strings
+    keys: np.ndarray  # of the ids
+    languages: Strings
+    vectors: Vectors
+    titles: Strings  # their stems, with a space around each
+    lexicon: Lexicon
+    words: np.ndarray  # every document's words in order, zone after zone, as rows of the lexicon
+    word_offsets: np.ndarray
+    lengths: np.ndarray  # words per document and zone
+    mean_lengths: np.ndarray  # per zone, over the catalog
+    terms: np.ndarray  # every document's distinct terms, sorted
+    term_offsets: np.ndarray
+    weights: np.ndarray  # per term: its saturated frequency, 0 to 1
+    zones: np.ndarray  # per term: a bit for each zone that has it
+    positions: np.ndarray  # per term: where the title first has it
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+
+def analyse_documents(
+    documents: Sequence[tuple[str, Mapping[str, Any]]],
+    vectors: Vectors,
+    settings: Settings,
+    mean_lengths: np.ndarray | None = None,
+    progress: Progress = silent,
+) -> Documents:
+    """`mean_lengths` are the catalog's; without them, these documents are the catalog."""
+    zone_of = {name: _ZONE_OF_TYPE[kind] for name, kind in settings.field_types.items() if kind in _ZONE_OF_TYPE}
+    zone_of["title"] = TITLE
+    lexicon: dict[tuple[str, str, str], int] = {}
+    words, keys, positions, titles = array("i"), array("q"), array("B"), []
+    lengths, counts = np.zeros((2, len(documents), len(ZONES)), np.int32)
+    for row, (_, fields) in enumerate(documents):
+        language, title = language_of(fields, settings), ""
+        for name in sorted(fields.keys() & zone_of.keys(), key=lambda name: (zone_of[name], name)):
+            tokens = analyze(_text(fields[name]), language)
+            stems = [token.stem for token in tokens]
+            found = stems + terms.pairs(tokens) + terms.extras(tokens)
+            placed = min(len(tokens), NO_POSITION) if name == "title" else 0
+            title = " ".join(stems) if name == "title" else title
+            words.extend([lexicon.setdefault((token.word, token.stem, language), len(lexicon)) for token in tokens])
+            keys.extend(map(terms.key_of, found))
+            positions.extend([*range(placed), *[NO_POSITION] * (len(found) - placed)])
+            lengths[row, zone_of[name]] += len(tokens)
+            counts[row, zone_of[name]] += len(found)
+        titles.append(f" {title} ")
+        if row % 1000 == 0 or row == len(documents) - 1:
+            progress("Analysing text", row + 1, len(documents))
+    if mean_lengths is None:
+        mean_lengths = np.maximum(lengths.sum(axis=0) / np.maximum((lengths > 0).sum(axis=0), 1), 1)
+    spellings, stems, languages = ([entry[part] for entry in lexicon] for part in range(3))
+    return Documents(
+        ids=Strings.of(id_ for id_, _ in documents),
+        keys=terms.keys_of(id_ for id_, _ in documents),
+        languages=Strings.of(language_of(fields, settings) for _, fields in documents),
+        vectors=vectors,
+        titles=Strings.of(titles),
+        lexicon=Lexicon(Strings.of(spellings), Strings.of(stems), Strings.of(languages), terms.keys_of(stems)),
+        words=np.array(words, np.int32),
+        word_offsets=offsets_of(lengths.sum(axis=1)),
+        lengths=lengths,
+        mean_lengths=mean_lengths,
+        **_distinct_terms(np.array(keys, np.int64), np.array(positions, np.uint8), counts, lengths / mean_lengths),
+    )
+
+
+def _distinct_terms(
+    keys: np.ndarray, positions: np.ndarray, counts: np.ndarray, relative_lengths: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Merge the occurrences of each term in a document. `counts` has the occurrences per document and zone."""
+    cells = np.repeat(np.arange(counts.size, dtype=np.int32), counts.ravel())
+    order = np.lexsort((keys, cells // len(ZONES)))
+    keys, cells = keys[order], cells[order]
+    rows, zones = np.divmod(cells, len(ZONES))
+    first = np.flatnonzero((np.diff(keys, prepend=-1) != 0) | (np.diff(rows, prepend=-1) != 0))
+    worth = ZONE_BOOSTS / (1 - ZONE_NORMALISATION + ZONE_NORMALISATION * relative_lengths)
+    frequencies = np.add.reduceat(worth.astype(np.float32).ravel()[cells], first)
+    return {
+        "terms": keys[first],
+        "term_offsets": offsets_of(np.bincount(rows[first], minlength=len(counts))),
+        "weights": frequencies / (frequencies + np.float32(SATURATION)),
+        "zones": np.bitwise_or.reduceat((1 << zones).astype(np.uint8), first),
+        "positions": np.minimum.reduceat(positions[order], first),
+    }

@@ -1,0 +1,76 @@
+"""A generation: the catalog as of one change, in immutable arrays. Row numbers mean nothing outside it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from querybag.retrieval.documents import Documents, analyse_documents
+from querybag.schema.progress import Progress
+from querybag.schema.settings import Settings
+from querybag.store.columns import Lookup, Strings
+from querybag.store.lists import Lists
+from querybag.store.vectors import Vectors
+from querybag.text.terms import key_of
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """All that understanding and ranking know of the catalog as a whole."""
+
+    frequencies: Lookup  # term -> the documents that have it
+    documents: int
+
+    def rarity(self, terms: np.ndarray) -> np.ndarray:
+        """BM25's inverse document frequency."""
+        return np.log((self.documents + 1) / (self.frequencies[terms] + np.float32(0.5)))
+
+
+@dataclass(frozen=True)
+class Generation:
+    change: int
+    space: str  # the fingerprint of its vectors' space
+    settings: Settings
+    documents: Documents  # in the order of their ids, so that a tie between rows is broken by id
+    fields: Strings  # JSON
+    rows: Lookup  # an id's key -> its row
+    terms: Lookup  # term -> its postings
+    postings: Lists
+    statistics: Statistics
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    def fields_of(self, rows: np.ndarray) -> list[dict[str, Any]]:
+        return json.loads(f"[{','.join(self.fields.take(rows))}]")
+
+    def title_of(self, id_: str) -> str:
+        """A document's title, or its id if it has none or is not listed."""
+        row = int(self.rows.get(key_of(id_)))
+        return id_ if row < 0 else str(json.loads(self.fields[row]).get("title", id_))
+
+
+def make_generation(
+    change: int,
+    space: str,
+    catalog: Sequence[tuple[str, Mapping[str, Any]]],
+    vectors: Vectors,
+    settings: Settings,
+    progress: Progress,
+) -> Generation:
+    documents = analyse_documents(catalog, vectors, settings, progress=progress)
+    terms, numbers, frequencies = np.unique(documents.terms, return_inverse=True, return_counts=True)
+    rows = np.repeat(np.arange(len(catalog), dtype=np.int32), np.diff(documents.term_offsets))
+    return Generation(
+        change=change,
+        space=space,
+        settings=settings,
+        documents=documents,
+        fields=Strings.of(json.dumps(fields, ensure_ascii=False) for _, fields in catalog),
+        rows=Lookup.of_rows(documents.keys),
+        terms=Lookup.of_rows(terms),
+        postings=Lists.of(numbers, rows, documents.weights, (len(terms), len(catalog))),
+        statistics=Statistics(Lookup.of(terms, frequencies.astype(np.float32)), len(catalog)),
+    )

@@ -1,0 +1,1 @@
+"""Errors, settings and result types."""

@@ -1,0 +1,73 @@
+"""What a build, a training and an evaluation have to say."""
+
+from dataclasses import dataclass, field
+
+from querybag.schema.results import NOT_IN_JSON
+
+
+@dataclass(frozen=True)
+class Problem:
+    reason: str
+    rows: int
+    first: str  # where the first such row is, and its value
+
+
+@dataclass(frozen=True)
+class InputReport:
+    source: str
+    kind: str  # catalog, history, judgments or clicks
+    rows: int
+    used: int
+    skipped: list[Problem]
+    notes: list[Problem]  # faults in rows that were used all the same
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A paired difference between two systems, with its 95% bootstrap interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The figures of some systems on one set of queries."""
+
+    queries: int
+    metrics: dict[str, dict[str, float]]  # system -> metric -> its mean
+    differences: dict[str, dict[str, Difference]]  # system -> metric -> the leading system minus this one
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    query: str
+    ndcg: dict[str, float]  # system -> nDCG@10
+    rankings: dict[str, list[str]]  # system -> ids
+    gains: dict[str, float]  # id -> its grade, or its weight of clicks
+
+
+@dataclass(frozen=True)
+class Evaluation(Scores):
+    leader: str  # the system that the others are compared with
+    slices: dict[str, Scores]
+    trained_on: int  # the queries that the model has feedback for
+    inputs: list[InputReport] = field(default_factory=list)
+    results: list[QueryResult] = field(default_factory=list, repr=False, metadata=NOT_IN_JSON)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The outcome of `build` or `train`."""
+
+    published: bool
+    refused: bool  # the new model was worse than the live one
+    message: str
+    inputs: list[InputReport]
+    documents: int
+    bags: int
+    ranker: str  # what `best` ranks with: learned, default, semantic, base or keyword
+    position_bias: list[float]  # from the top down; empty if the log has no positions
+    held_out: Evaluation | None  # None when there is too little feedback to hold any out
+    against_live: Scores | None  # `new` and `live`, on feedback that neither saw

@@ -1,0 +1,53 @@
+"""The settings of an index. They are fixed by `build` and stored with it."""
+
+from dataclasses import dataclass, field
+
+MODES = ("keyword", "base", "semantic", "best")
+MAX_QUERY_CHARACTERS = 2000
+MAX_RESULTS = 10_000  # for k + offset, and for the candidates of one rerank
+
+FIELD_TYPES = ("text", "keyword", "number", "category")
+CATALOG_FIELDS = {
+    "title": "text",
+    "description": "text",
+    "category": "category",
+    "brand": "keyword",
+    "price": "number",
+    "image": "stored",
+    "sku": "code",
+    "group": "stored",
+    "language": "stored",
+}
+JUDGMENT_COLUMNS = ("query", "id", "grade", "language", "source", "tag")
+CLICK_COLUMNS = ("query", "id", "timestamp", "user", "session", "language", "position", "action", "count")
+ACTION_WEIGHTS = {"impression": 0.0, "click": 1.0, "cart": 3.0, "purchase": 5.0}
+
+
+@dataclass(frozen=True)
+class EncoderSettings:
+    """Which encoder to use. A `None` is read from the model's own files."""
+
+    name: str = "all-MiniLM-L6-v2"
+    precision: str = "int8"
+    pooling: str | None = None
+    query_prefix: str | None = None
+    document_prefix: str | None = None
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    columns: dict[str, list[str]] = field(default_factory=dict)  # our name -> the names in the user's files
+    fields: dict[str, str] = field(default_factory=dict)  # further catalog column -> its type
+    actions: dict[str, float] = field(default_factory=lambda: dict(ACTION_WEIGHTS))
+    encoder: EncoderSettings = EncoderSettings()
+    language: str = "en"
+    half_life_days: float = 30.0
+    date_format: str | None = None
+    encoding: str = "utf-8-sig"
+    seed: int = 0
+
+    @property
+    def field_types(self) -> dict[str, str]:
+        """Every catalog field that is kept, understood or declared, with its type."""
+        return CATALOG_FIELDS | self.fields

@@ -1,0 +1,1 @@
+"""The index folder: documents, evidence, generations and atomic publishing."""

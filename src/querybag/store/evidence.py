@@ -1,0 +1,76 @@
+"""Events and judgments as they are stored: append-only, each row stamped with the change that brought it.
+
+So the evidence as of any earlier change can be had again, which is what a model was trained on.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+import polars as pl
+
+from querybag.inputs.table import PLACE, Table
+
+_COMMON = {"change": pl.Int64, "query": pl.String, "id": pl.String, "language": pl.String}
+EVENTS = pl.Schema(
+    _COMMON
+    | dict.fromkeys(["timestamp", "user", "session", "position"], pl.Int64)
+    | {"action": pl.String, "count": pl.Int64}
+)
+JUDGMENTS = pl.Schema(_COMMON | {"source": pl.String, "grade": pl.Float64})
+_EVENT_IDENTITY = [name for name in EVENTS if name not in ("change", "count")]
+_JUDGMENT_IDENTITY = [name for name in JUDGMENTS if name not in ("change", "grade")]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    events: pl.DataFrame
+    judgments: pl.DataFrame
+
+    @classmethod
+    def none(cls) -> "Evidence":
+        return cls(pl.DataFrame(schema=EVENTS), pl.DataFrame(schema=JUDGMENTS))
+
+    def where(self, condition: pl.Expr) -> "Evidence":
+        return Evidence(self.events.filter(condition), self.judgments.filter(condition))
+
+    def ids(self) -> set[str]:
+        return set(self.events["id"].unique()) | set(self.judgments["id"].unique())
+
+    def grades(self) -> pl.DataFrame:
+        """The judgments that stand: a later grade from one source replaces its earlier one."""
+        return self.judgments.unique(_JUDGMENT_IDENTITY, keep="last", maintain_order=True)
+
+    def adding(self, table: Table, change: int, secret: bytes) -> "Evidence":
+        """This evidence with a table's new rows. Those that it has already are counted in the table as skipped."""
+        if table.kind == "judgments":
+            return Evidence(self.events, pl.concat([self.judgments, self._new_judgments(table, change)]))
+        return Evidence(pl.concat([self.events, self._new_events(table, change, secret)]), self.judgments)
+
+    def _new_judgments(self, table: Table, change: int) -> pl.DataFrame:
+        table.skip(~pl.struct(_JUDGMENT_IDENTITY).is_last_distinct(), "graded again further down", "query")
+        held = self.grades().select(*_JUDGMENT_IDENTITY, held="grade")
+        table.frame = table.frame.join(held, _JUDGMENT_IDENTITY, "left", nulls_equal=True, maintain_order="left")
+        table.skip(pl.col("grade") == pl.col("held"), "already counted")
+        return table.frame.with_columns(change=change).select(JUDGMENTS.names()).cast(JUDGMENTS)
+
+    def _new_events(self, table: Table, change: int, secret: bytes) -> pl.DataFrame:
+        """Like rows within one file are separate events. Across files, the file that has most of them stands."""
+        held = self.events.group_by(_EVENT_IDENTITY).agg(held=pl.col("count").sum())
+        beyond_held = pl.col("count").cum_sum().over(_EVENT_IDENTITY, order_by=PLACE) - pl.col("held").fill_null(0)
+        table.frame = (
+            table.frame.with_columns(_pseudonyms(table.frame[name], secret) for name in ("user", "session"))
+            .join(held, _EVENT_IDENTITY, "left", nulls_equal=True, maintain_order="left")
+            .with_columns(count=pl.min_horizontal("count", beyond_held))
+        )
+        table.skip(pl.col("count") <= 0, "already counted")
+        return table.frame.with_columns(change=change).select(EVENTS.names()).cast(EVENTS)
+
+
+def _pseudonyms(names: pl.Series, secret: bytes) -> pl.Series:
+    """Keyed hashes: enough to count a user once, and to find their events again, without keeping their id."""
+    distinct = names.drop_nulls().unique()
+    hashes = [
+        int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8, key=secret).digest(), signed=True)
+        for name in distinct
+    ]
+    return names.replace_strict(distinct, pl.Series(hashes, dtype=pl.Int64), default=None, return_dtype=pl.Int64)

@@ -1,0 +1,89 @@
+"""Vectors in int8, with a scale for each, and their exact products with a query."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from querybag.store.compiled import compiled
+
+_BLOCK = 16_384  # rows converted at once
+
+
+@dataclass(frozen=True)
+class Vectors:
+    codes: np.ndarray
+    scales: np.ndarray  # 0 for a row that has no vector
+
+    @classmethod
+    def of(cls, vectors: np.ndarray) -> Self:
+        codes, scales = np.empty(vectors.shape, np.int8), np.empty(len(vectors), np.float32)
+        for start in range(0, len(vectors), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            block = vectors[rows].astype(np.float32)
+            scales[rows] = np.abs(block).max(axis=1) / 127
+            codes[rows] = np.rint(block / np.maximum(scales[rows], 1e-30)[:, None])
+        return cls(codes, scales)
+
+    @classmethod
+    def joined(cls, parts: list["Vectors"]) -> Self:
+        return cls(np.concatenate([part.codes for part in parts]), np.concatenate([part.scales for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.scales)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
+        return self.codes[rows] * self.scales[rows, None]
+
+    def take(self, rows: np.ndarray) -> "Vectors":
+        return Vectors(self.codes[rows], self.scales[rows])
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Vectors":
+        """These vectors through a function of their rows, without ever holding all of them as floats."""
+        return Vectors.joined(
+            [Vectors.of(change(self[start : start + _BLOCK])) for start in range(0, len(self), _BLOCK)]
+        )
+
+    def dot(self, query: np.ndarray) -> np.ndarray:
+        """Summed in integers, so a row's product does not depend on its neighbours or on the processor."""
+        step = max(float(np.abs(query).max()), 1e-30) / 2047
+        return _products(self.codes, self.scales, np.rint(query / step).astype(np.int16), np.float32(step))
+
+
+@compiled
+def _products(codes: np.ndarray, scales: np.ndarray, query: np.ndarray, step: np.float32) -> np.ndarray:
+    products = np.empty(len(codes), np.float32)
+    for row in range(len(codes)):
+        total = np.int32(0)
+        for column in range(codes.shape[1]):
+            total = np.int32(total + np.int32(codes[row, column]) * np.int32(query[column]))
+        products[row] = np.float32(total) * scales[row] * step
+    return products
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+
+def top(scores: np.ndarray, count: int, floor: float = 0.0) -> np.ndarray:
+    """The places of the `count` highest scores above `floor`, best first; of equal scores, the earlier place."""
+    return _top(scores.astype(np.float32, copy=False), int(count), float(floor)) if count else np.empty(0, np.int64)
+
+
+@compiled
+def _top(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
+    best = np.empty(min(count, len(scores)) + 1, np.int64)
+    size = 0
+    for place in range(len(scores)):
+        score = scores[place]
+        if score > floor:
+            slot = size
+            while slot > 0 and scores[best[slot - 1]] < score:
+                best[slot] = best[slot - 1]
+                slot -= 1
+            best[slot] = place
+            size = min(size + 1, count)
+            if size == count:
+                floor = scores[best[size - 1]]
+    return best[:size]

@@ -1,0 +1,32 @@
+"""One form for text that differs only in case, accents, width or typography."""
+
+import html
+import unicodedata
+
+import regex
+
+# Marks are accents on Latin and Greek letters. In other scripts they make a different letter.
+_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
+_FRACTION_AFTER_DIGIT = regex.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
+_ENTITY = regex.compile(r"&#?\w{1,10};")
+_DIGIT = regex.compile(r"\d")
+_BEFORE = str.maketrans(
+    dict.fromkeys("™®©", " ")
+    | dict.fromkeys("’‘′´", "'")
+    | dict.fromkeys("“”″", '"')
+    | dict.fromkeys("‐‑–−", "-")
+    | dict.fromkeys("\u00ad\u200b\ufeff", "")
+    | {"×": " x "}
+)
+_AFTER = str.maketrans({"⁄": "/", "ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ı": "i", "ё": "е"})
+
+
+def fold(text: str) -> str:
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if text.isascii():
+        return text.lower()
+    text = _FRACTION_AFTER_DIGIT.sub(" ", text.translate(_BEFORE))
+    text = _ACCENTS.sub("", unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold()))
+    text = _DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], 0)), text)
+    return unicodedata.normalize("NFC", text).translate(_AFTER)

@@ -1,0 +1,44 @@
+"""Terms are 64-bit hashes, so a model, a generation and another engine's hit agree on them with no dictionary."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from querybag.text.analyzer import Token
+
+
+def key_of(text: str) -> int:
+    return xxh3_64_intdigest(text.encode(errors="replace")) >> 1
+
+
+def keys_of(texts: Iterable[str]) -> np.ndarray:
+    return np.array([key_of(text) for text in texts], dtype=np.int64)
+
+
+def pairs(tokens: list[Token]) -> list[str]:
+    """Neighbours run together, so that "bath tub" meets "bathtub" and "SC-141" meets "sc141"."""
+    return [
+        f"{left.stem} {right.stem}" if left.is_number and right.is_number else left.stem + right.stem
+        for left, right in pairwise(tokens)
+    ]
+
+
+def extras(tokens: list[Token]) -> list[str]:
+    return [extra for token in tokens for extra in token.extras]
+
+
+def trigrams(word: str) -> list[str]:
+    padded = f"<{word}>"
+    return [f"#{padded[start : start + 3]}" for start in range(len(word))]
+
+
+def wording(tokens: list[Token]) -> str:
+    """What is left of a query without case, accents and punctuation. Queries with one wording share a bag."""
+    return " ".join(token.extras[0] if token.extras and " " in token.extras[0] else token.word for token in tokens)
+
+
+def family(tokens: list[Token]) -> str:
+    """The same for every reordering and inflection of a query."""
+    return " ".join(sorted({token.stem for token in tokens}))

@@ -1,0 +1,1 @@
+"""What a query means: its spelling, its vector and the bags that it resembles."""

@@ -1,0 +1,114 @@
+"""Text to meaning, once per query and before any retrieval."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from querybag.bags.feedback import query_key
+from querybag.encoders.encoder import Encoder, unit
+from querybag.retrieval.generation import Statistics
+from querybag.text import terms
+from querybag.text.analyzer import Token, analyze, language_code
+from querybag.understanding.memory import Memory
+from querybag.understanding.neighbours import Prediction, predict
+from querybag.understanding.spelling import Speller
+from querybag.understanding.table import QueryTable
+from querybag.understanding.vocabulary import Vocabulary
+from querybag.understanding.words import TitleWords
+
+DEFAULT_BLEND = [1.0, 1.0, 0.3]
+
+
+@dataclass(frozen=True)
+class CatalogLessons:
+    """What is learned from the catalog alone. `train` starts from it again."""
+
+    vocabulary: Vocabulary
+    title_words: TitleWords
+    table: QueryTable
+
+
+@dataclass(frozen=True)
+class QueryModel:
+    catalog: CatalogLessons
+    table: QueryTable  # the catalog's table, taught further by the bags
+    memory: Memory
+    blend: list[float]  # of the base vector, the table's and the neighbours' centroid
+
+
+@dataclass(frozen=True)
+class Wording:
+    query: str
+    corrected: str
+    language: str
+    doubt: float  # of the correction; 0 if there is none
+    typed: list[Token]
+    tokens: list[Token]
+
+
+@dataclass(frozen=True)
+class Meaning:
+    wording: Wording
+    typed: np.ndarray  # the base vector of the query as typed
+    corrected: np.ndarray
+    base: np.ndarray  # between the two: a correction can be wrong
+    table: np.ndarray
+    familiarity: float  # the share of its words that the catalog has
+    prediction: Prediction
+
+    def parts(self) -> np.ndarray:
+        """What the query's vector is blended from. The table counts as far as it knows the words."""
+        return np.array([self.base, self.familiarity * self.table, self.prediction.centroid])
+
+    def vector(self, blend: list[float]) -> np.ndarray:
+        return unit(np.array(blend, np.float32) @ self.parts())
+
+
+class Interpreter:
+    def __init__(
+        self,
+        model: QueryModel,
+        statistics: Statistics,
+        encoder: Encoder,
+        language: str,
+        encode: Callable[[str], np.ndarray] | None = None,
+    ) -> None:
+        """`encode` stands in for the encoder where many queries have been encoded already."""
+        self.model, self.statistics, self.encode = model, statistics, encode or encoder.query
+        self._vocabularies = (model.catalog.vocabulary, model.memory.words)
+        spoken = [*model.catalog.vocabulary.languages, *model.memory.spoken]
+        self._languages = sorted(dict.fromkeys(spoken), key=lambda other: other != language) or [language]
+        self._speller = Speller(statistics, *self._vocabularies, model.memory.terms, encoder.pieces)
+
+    def read(self, query: str, language: str | None) -> Wording:
+        language = language_code(language) if language else self._likeliest_language(query)
+        corrected, doubt = self._speller.correct(query, language)
+        typed = analyze(query, language)
+        return Wording(query, corrected, language, doubt, typed, analyze(corrected, language) if doubt else typed)
+
+    def understand(self, wording: Wording) -> Meaning:
+        typed = self.encode(wording.query)
+        corrected = self.encode(wording.corrected) if wording.doubt else typed
+        base, table = unit(typed + corrected), self.model.table.embed(wording.tokens)
+        own = np.array(sorted({self.bag_row(tokens, wording.language) for tokens in (wording.typed, wording.tokens)}))
+        known = self.statistics.frequencies[terms.keys_of(token.stem for token in wording.typed)] > 0
+        language = terms.key_of(wording.language)
+        prediction = predict(self.model.memory, own[own >= 0], wording.tokens, language, base, table)
+        return Meaning(wording, typed, corrected, base, table, float(known.sum() / max(len(known), 1)), prediction)
+
+    def bag_row(self, tokens: list[Token], language: str) -> int:
+        """The query's row among the bags, or -1."""
+        return int(self.model.memory.bags.rows.get(query_key(tokens, language)))
+
+    def _likeliest_language(self, query: str) -> str:
+        """The one that has a bag for the query, or else knows most of its words; on a tie, the index's own."""
+        if len(self._languages) == 1:
+            return self._languages[0]
+
+        def fit(language: str) -> tuple[bool, int]:
+            tokens = analyze(query, language)
+            known = [any(words.has(token.word, language) for words in self._vocabularies) for token in tokens]
+            return self.bag_row(tokens, language) >= 0, sum(known)
+
+        return max(self._languages, key=fit)

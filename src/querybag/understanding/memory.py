@@ -1,0 +1,49 @@
+"""All that a model remembers of its feedback: the bags, the way to similar queries, and the log's own words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from querybag.bags.bags import Bags
+from querybag.store.columns import Lookup
+from querybag.store.lists import Lists
+from querybag.store.vectors import Vectors
+from querybag.text import terms
+from querybag.text.analyzer import Token
+from querybag.understanding.vocabulary import Vocabulary
+
+
+def query_grams(tokens: list[Token]) -> np.ndarray:
+    """The distinct trigrams of a query's stems, run together so that spacing does not matter."""
+    return terms.keys_of(dict.fromkeys(terms.trigrams("".join(token.stem for token in tokens))))
+
+
+@dataclass(frozen=True)
+class Memory:
+    bags: Bags
+    spoken: list[str]  # the languages of the known queries
+    languages: np.ndarray  # per known query, its language's key
+    vectors: Vectors  # per known query, its base vector
+    grams: Lookup  # trigram -> its list
+    gram_lists: Lists  # trigram -> known queries, by its share of their unit tf-idf vector
+    words: Vocabulary  # the log's words that are neither the catalog's nor typos
+    terms: Lookup  # a stem or pair -> the known queries that have it
+    links: Lists  # document -> its queries, weighted down by the size of their bags
+    spreads: np.ndarray  # per document, the length of the sum of its queries' vectors
+    loudness: np.ndarray  # per known query, the factor on its bag's shares when it votes as a neighbour
+    trust: np.ndarray  # per known query, 0 to 1, by its evidence
+
+    def gram_similarity(self, tokens: list[Token]) -> np.ndarray:
+        """The tf-idf cosine between a query's trigrams and each known query's."""
+        lists = self.grams[query_grams(tokens)]
+        rarity = gram_rarity(self.gram_lists.sizes(lists), len(self.bags))
+        return self.gram_lists.total(lists, rarity / max(float(np.sqrt(rarity @ rarity)), 1e-9))
+
+
+def gram_rarity(frequencies: np.ndarray, queries: int) -> np.ndarray:
+    return np.log((queries + 2) / (frequencies + 1))
+
+
+def link_weights(sizes: np.ndarray) -> np.ndarray:
+    """Sharing a bag says less about two documents the larger the bag is."""
+    return ((sizes + 3) ** -0.5).astype(np.float32)
