@@ -39,11 +39,18 @@ def _source_folder(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Unseen(tqdm):
+        """A library draws no bars of its own accord."""
+
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"disable": True})  # type: ignore[no-untyped-call]
 
     repository = DEFAULT_EXPORT if name in _DEFAULT_NAMES else name
     wanted = ["*.json", *_WEIGHTS, *(f"{weights}?data" for weights in _WEIGHTS)]
     try:
-        return Path(snapshot_download(repository, allow_patterns=wanted))
+        return Path(snapshot_download(repository, allow_patterns=wanted, tqdm_class=Unseen))
     except Exception as error:  # the hub client raises its own, its HTTP library's and the system's
         raise EncoderError(
             f"{name}: no such folder, and it could not be fetched from huggingface.co "

@@ -1,0 +1,48 @@
+"""An evaluation as one HTML file that loads nothing from elsewhere."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from querybag.evaluation.metrics import METRICS
+from querybag.schema.reports import Evaluation
+
+SHOWN_QUERIES = 15
+_TIE = 0.005
+_BINS = np.array([-1.01, -0.5, -0.25, -0.1, -_TIE, _TIE, 0.1, 0.25, 0.5, 1.01])
+_BIN_NAMES = (
+    "below −.5",
+    "−.5 to −.25",
+    "−.25 to −.1",
+    "−.1 to 0",
+    "same",
+    "0 to .1",
+    ".1 to .25",
+    ".25 to .5",
+    "above .5",
+)
+
+
+def write_report(
+    evaluation: Evaluation, name: str, title_of: Callable[[str], str], file: str | os.PathLike[str]
+) -> None:
+    """The report leads with the stronger of the two searches that a team could have without learning."""
+    baseline = max(("keyword", "base"), key=lambda system: evaluation.metrics[system]["ndcg@10"])
+    changes = np.array([result.ndcg[evaluation.leader] - result.ndcg[baseline] for result in evaluation.results])
+    order = np.argsort(changes, kind="stable")
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    page = environment.get_template("report.html").render(
+        name=name,
+        evaluation=evaluation,
+        baseline=baseline,
+        metrics=METRICS,
+        title_of=title_of,
+        histogram=list(zip(_BIN_NAMES, np.histogram(changes, _BINS)[0].tolist(), strict=True)),
+        helped=[evaluation.results[place] for place in order[::-1] if changes[place] > _TIE],
+        hurt=[evaluation.results[place] for place in order if changes[place] < -_TIE],
+        shown=SHOWN_QUERIES,
+    )
+    Path(file).write_text(page, encoding="utf-8")

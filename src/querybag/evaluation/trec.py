@@ -21,9 +21,9 @@ def write_trec(evaluation: Evaluation, folder: str | os.PathLike[str]) -> None:
             for id_, gain in result.gains.items()
         ],
     }
-    for system in evaluation.metrics:
+    for system in evaluation.metrics:  # the score is the rank, as trec_eval would break ties its own way
         files[f"{system}.run"] = [
-            f"{number} Q0 {_token(id_)} {rank} {-rank} {system}"  # trec_eval sorts by score, and breaks ties its own way
+            f"{number} Q0 {_token(id_)} {rank} {-rank} {system}"
             for number, result in numbered
             for rank, id_ in enumerate(result.rankings[system], 1)
         ]

@@ -57,7 +57,7 @@ def _settings(values: dict[str, Any]) -> Settings:
     columns = _table(values.get("columns", {}), dict.fromkeys(sorted(ours), (str, list)), "columns.")
     actions = {str(name).lower(): weight for name, weight in values.get("actions", {}).items()}
     encoder = EncoderSettings(**_table(values.get("encoder", {}), _ENCODER, "encoder."))
-    checked = {
+    checked: dict[str, Any] = {
         "fields": fields,
         "columns": {name: [str(c) for c in ([to] if isinstance(to, str) else to)] for name, to in columns.items()},
         "actions": schema.ACTION_WEIGHTS | _table(actions, dict.fromkeys(actions, _NUMBER), "actions."),

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import polars as pl
 
 from querybag.inputs.delimited import read_delimited
@@ -125,8 +126,8 @@ def _strings(name: str, values: list[object]) -> pl.Series:
 
 def cell_text(value: object) -> str:
     """Any cell as text. A whole float loses its ".0": frames turn integer ids into floats when one is missing."""
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
-        return LIST_SEPARATOR.join(filter(None, map(cell_text, value)))  # type: ignore[call-overload]
+    if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
+        return LIST_SEPARATOR.join(filter(None, map(cell_text, value)))
     if value is None or value != value:
         return ""
     return (

@@ -42,7 +42,7 @@ def build_index(
         kept = evidence.ids() | {document.id for document in stored if document.listed}
         departed = {id_: fields for id_, fields in former.items() if id_ in kept}
 
-        space = make_space(store, settings, _space_of_same_encoder(store, live, settings))
+        space = make_space(store, settings, _space_of_same_encoder(store, live, settings), progress)
         encoder = Encoder(store.part("space", space))
         documents = embed(listed, departed, stored, space, encoder, settings, progress)
         vectors = vectors_of(documents[: len(listed)], encoder)

@@ -19,13 +19,15 @@ from querybag.text.terms import key_of
 _BLOCK = 50_000  # documents whose vectors are held at full precision at once
 
 
-def make_space(store: Store, settings: Settings, reusable: str | None) -> str:
+def make_space(store: Store, settings: Settings, reusable: str | None, progress: Progress) -> str:
     """The fingerprint of the model's files and the embedded fields. `reusable` is a space with the same encoder."""
     draft = store.new_part("space", "draft")
     if reusable:
         shutil.copytree(store.part("space", reusable), draft, dirs_exist_ok=True)
     else:
+        progress("Fetching the encoder", 0, 1)
         install_encoder(settings.encoder, draft)
+        progress("Fetching the encoder", 1, 1)
     embedded = sorted((name, kind) for name, kind in settings.fields.items() if kind != "number")
     digest = hashlib.sha256(json.dumps(embedded).encode())
     for file in sorted(draft.iterdir()):

@@ -29,6 +29,7 @@ from querybag.understanding.words import TitleWords
 
 FIT_END, CHOICE_END = 0.75, 0.85  # places in the feedback; what lies beyond is only for the report
 FOLDS = 5
+NEWCOMER_SHARE = 0.1  # more is fairer to new documents, and wastes more of what is known of the others
 MIN_CHOICE_QUERIES, MIN_EXAMPLES, MIN_REPORT_QUERIES = 10, 30, 5  # with fewer, chance would decide
 # More than these take longer and change little.
 MAX_FOLD_QUERIES, MAX_CHOICE_QUERIES, MAX_BLEND_QUERIES, MAX_REPORT_QUERIES = 1600, 1000, 400, 1500
@@ -114,7 +115,7 @@ class Learner:
             queries = self._query_model(feedback.known_to(start, end, FIT_END), model.queries.blend)
             if not len(queries.memory.bags):
                 continue  # the first period of a log: serving will never be this ignorant
-            searcher = self.searcher(replace(model, queries=queries))
+            searcher = self.searcher(replace(model, queries=_with_newcomers(queries)))
             for case in cases_of(feedback.between(start, end), self.corpus.ids, MAX_FOLD_QUERIES):
                 ids, matrix = _window(searcher, case)
                 gains = np.array([case.gains.get(id_, 0.0) for id_ in ids]) / max(case.gains.values())
@@ -123,14 +124,25 @@ class Learner:
         return examples
 
     def _best_ranker(self, model: Model, learned: Ranker, cases: list[Case]) -> Ranker:
-        """The learned ranker if it is no worse than every formula; otherwise the best formula."""
-        searcher, rankers = self.searcher(model), [learned, *map(Ranker.of_formula, reversed(FORMULAS))]
+        """The learned ranker, with its trees or without, if it is no worse than every formula; or the best of those."""
+        searcher, rankers = (
+            self.searcher(model),
+            [learned, learned.linear(), *map(Ranker.of_formula, reversed(FORMULAS))],
+        )
         totals = np.zeros(len(rankers))
         for case in tracked(cases, "Choosing a ranker", self._progress):
             ids, matrix = _window(searcher, case)
             orders = (np.argsort(-ranker.score(matrix), kind="stable")[:10] for ranker in rankers)
             totals += [case.weight**0.5 * ndcg(case, [ids[place] for place in order]) for order in orders]
         return rankers[totals.argmax()]
+
+
+def _with_newcomers(queries: QueryModel) -> QueryModel:
+    """Make some documents look as if they had no feedback, so that the ranker learns to place a new one."""
+    bags = queries.memory.bags
+    kept = np.flatnonzero(np.random.default_rng(len(bags)).random(len(bags.keys)) >= NEWCOMER_SHARE)
+    bags = replace(bags, numbers=Lookup.of(bags.keys[kept], kept, -1))
+    return replace(queries, memory=replace(queries.memory, bags=bags))
 
 
 def _meaning(searcher: Searcher, case: Case) -> Meaning:

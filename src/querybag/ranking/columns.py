@@ -9,7 +9,7 @@ WORDS = (
     *("title_word_nearest", "title_words_near"),
 )
 LAYOUT = ("label_precision", "label_length", "title_length", "title_before", "title_between", "title_after")
-VECTORS = ("cosine", "cosine_typed", "cosine_corrected", "cosine_table", "cosine_neighbours")
+VECTORS = ("cosine", "cosine_typed", "cosine_corrected", "cosine_table", "cosine_neighbours", "cosine_own")
 BAGS = (
     *("judged", "own", "own_recent", "equivalent", "related_recent", "topic_sharp", "topic_broad", "letters"),
     *("queries_near", "query_nearest", "popularity", "popularity_recent"),
@@ -30,7 +30,7 @@ NAMES = (*RISING, *LAYOUT, *QUERY)
 PLACE = {name: place for place, name in enumerate(NAMES)}
 
 # A query's own judgments and clicks count under every formula.
-_OWN = {"judged": 12.0, "own": 8.0, "own_recent": 16.0}
+_OWN = {"judged": 12.0, "own": 8.0, "own_recent": 16.0, "cosine_own": 6.0}
 # One set of weights for every catalog, on the scale of log odds.
 TEXT_FORMULA = {
     "bm25": 4.0,

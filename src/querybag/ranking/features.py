@@ -41,7 +41,7 @@ def features(
     memory = model.memory
     vectors = np.concatenate([table.documents.vectors[table.rows] for table in tables])
     numbers = memory.bags.numbers[np.concatenate([table.documents.keys[table.rows] for table in tables])]
-    absent = ~vectors.any(axis=1)
+    absent = np.flatnonzero(~vectors.any(axis=1))
     matrix, start = np.zeros((len(vectors), len(PLACE)), np.float32, order="F"), 0
 
     def fill(values: Columns, rows: slice = slice(None)) -> None:
@@ -80,7 +80,8 @@ def features(
 
 
 def _cosines(meaning: Meaning, vectors: np.ndarray, model: QueryModel) -> Columns:
-    own = (meaning.vector(model.blend), meaning.typed, meaning.corrected, meaning.table, meaning.prediction.centroid)
+    centroids = (meaning.prediction.centroid, meaning.prediction.own_centroid)
+    own = (meaning.vector(model.blend), meaning.typed, meaning.corrected, meaning.table, *centroids)
     return dict(zip(columns.VECTORS, np.array(own) @ vectors.T, strict=True))
 
 
@@ -138,11 +139,11 @@ def _agreement(matrix: np.ndarray, vectors: np.ndarray, window: int, leaders: np
 
 def _impute(matrix: np.ndarray, window: int, absent: np.ndarray, names: tuple[str, ...]) -> None:
     """A candidate with no vector gets the values that go with its words, as the window shows them."""
-    if absent.any():
+    if len(absent):
         wanted = columns.places(names)
         words = matrix[:, _WITHOUT_VECTOR] - matrix[:window, _WITHOUT_VECTOR].mean(axis=0)
         known = matrix[:window, wanted]
         slopes = np.linalg.solve(
             words[:window].T @ words[:window] + 0.05 * np.eye(words.shape[1]), words[:window].T @ known
         )
-        matrix[np.ix_(absent, wanted)] = known.mean(axis=0) + words[absent] @ slopes
+        matrix[absent[:, None], wanted] = known.mean(axis=0) + words[absent] @ slopes

@@ -1,6 +1,6 @@
 """The ranker: a linear formula, and boosted trees on top of it where there was feedback enough to learn them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -51,6 +51,9 @@ class Ranker:
     @classmethod
     def of_formula(cls, name: str) -> Self:
         return cls(name, columns.weights_of(columns.FORMULAS[name]), Trees.of([]))
+
+    def linear(self) -> "Ranker":
+        return replace(self, trees=Trees.of([]))
 
     def score(self, matrix: np.ndarray) -> np.ndarray:
         # Rounded, so that twins tie however a matrix product happened to sum them.

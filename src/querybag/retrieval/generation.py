@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from querybag.retrieval.documents import Documents, analyse_documents
+from querybag.retrieval.sketches import Sketches
 from querybag.schema.progress import Progress
 from querybag.schema.settings import Settings
 from querybag.store.columns import Lookup, Strings
@@ -37,7 +38,9 @@ class Generation:
     fields: Strings  # JSON
     rows: Lookup  # an id's key -> its row
     terms: Lookup  # term -> its postings
+    stems: Lookup  # term -> above 0 if it is a word of its own, not only a pair
     postings: Lists
+    sketches: Sketches
     statistics: Statistics
 
     def __len__(self) -> int:
@@ -72,5 +75,7 @@ def make_generation(
         rows=Lookup.of_rows(documents.keys),
         terms=Lookup.of_rows(terms),
         postings=Lists.of(numbers, rows, documents.weights, (len(terms), len(catalog))),
+        stems=Lookup.of_sums(documents.lexicon.terms),
+        sketches=Sketches.of(vectors),
         statistics=Statistics(Lookup.of(terms, frequencies.astype(np.float32)), len(catalog)),
     )

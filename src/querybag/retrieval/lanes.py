@@ -1,5 +1,6 @@
 """The lanes: words, vectors and bags. Together they give the window that the ranker orders."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,38 +11,58 @@ from querybag.text import terms
 from querybag.text.analyzer import Token
 
 PAIR_WEIGHT, EXTRA_WEIGHT = 0.25, 0.3  # beside a word's 1
+COMPOUND_WEIGHT = 0.8  # a pair that the catalog also writes as one word: "bath tub" asks for "bathtub"
 # How many documents each lane puts in the window. Each one costs the ranker a few microseconds.
 WORD_DEPTH, VECTOR_DEPTH, MIXED_DEPTH, BAG_DEPTH = 50, 40, 60, 40
 WORD_SHARE = 0.5  # in the first-stage score: what the best word match adds to a cosine
 NEAREST = 100  # this many of the first stage's best belong to the match set, whatever words they lack
+EXACT_DOCUMENTS = 10_000  # a larger catalog's vectors would push the encoder out of the processor's cache
+SHORTLIST = 800  # the rows whose cosine is then taken exactly
 
 
 @dataclass(frozen=True)
 class Retrieved:
+    """The match set: the window, every row that has all of the query's words, and the first stage's best."""
+
     window: np.ndarray  # rows, ascending
-    rest: np.ndarray  # the other rows of the match set, ascending
-    first_stage: np.ndarray  # a score for every row
+    rest: np.ndarray  # the other rows, ascending
+    first_stage: Callable[[np.ndarray], np.ndarray]  # the score of any rows
 
 
 def word_scores(generation: Generation, tokens: list[Token]) -> np.ndarray:
     """BM25F of every row, over the query's stems, pairs, quantities and model numbers."""
-    kinds = ((terms.extras(tokens), EXTRA_WEIGHT), (terms.pairs(tokens), PAIR_WEIGHT), ([t.stem for t in tokens], 1.0))
-    weights = {term: weight for found, weight in kinds for term in found}
-    keys = terms.keys_of(weights)
-    factors = generation.statistics.rarity(keys) * np.array(list(weights.values()))
-    return generation.postings.total(generation.terms[keys], factors)
+    weights = dict.fromkeys(terms.extras(tokens), EXTRA_WEIGHT) | dict.fromkeys(terms.pairs(tokens), PAIR_WEIGHT)
+    for pair in terms.pairs(tokens):
+        if generation.stems.get(terms.key_of(pair)):
+            weights[pair] = COMPOUND_WEIGHT
+    weights |= {token.stem: 1.0 for token in tokens}
+    keys, factors = terms.keys_of(weights), list(weights.values())
+    return generation.postings.total(generation.terms[keys], generation.statistics.rarity(keys) * factors)
 
 
 def retrieve(
     generation: Generation, tokens: list[Token], vector: np.ndarray, bag_keys: np.ndarray, bag_weights: np.ndarray
 ) -> Retrieved:
     """`bag_keys` are the keys of ids, which need not all be listed."""
-    words, cosines = word_scores(generation, tokens), generation.documents.vectors.dot(vector)
-    by_words = top(words, WORD_DEPTH)
-    first_stage = cosines + words * (WORD_SHARE / words[by_words[0]]) if len(by_words) else cosines
-    nearest = top(first_stage, NEAREST, -np.inf)
-    by_bag = generation.rows[bag_keys[top(bag_weights, 3 * BAG_DEPTH)]]  # deeper, as some will have departed
-    lanes = [by_words, top(cosines, VECTOR_DEPTH, -np.inf), nearest[:MIXED_DEPTH], by_bag[by_bag >= 0][:BAG_DEPTH]]
-    window = np.unique(np.concatenate(lanes))
+    words, vectors = word_scores(generation, tokens), generation.documents.vectors
+    by_words = top(words, NEAREST)
+    word_scale = WORD_SHARE / words[by_words[0]] if len(by_words) else 0
+    if len(generation) <= EXACT_DOCUMENTS:
+        rows, cosines = np.arange(len(generation)), vectors.dot(vector)
+    else:
+        rows = _union(by_words, generation.sketches.shortlist(vector, SHORTLIST))
+        cosines = vectors.take(rows).dot(vector)
+    by_vector = rows[top(cosines, VECTOR_DEPTH, -np.inf)]
+    by_both = rows[top(cosines + word_scale * words[rows], NEAREST, -np.inf)]
+    by_bag = generation.rows[bag_keys[top(bag_weights, 2 * BAG_DEPTH)]]  # deeper, as some will have departed
+    window = _union(by_words[:WORD_DEPTH], by_vector, by_both[:MIXED_DEPTH], by_bag[by_bag >= 0][:BAG_DEPTH])
     complete = generation.postings.common(generation.terms[terms.keys_of(token.stem for token in tokens)])
-    return Retrieved(window, np.setdiff1d(np.append(complete, nearest), window), first_stage)
+    matches = _union(complete, by_both)
+    rest = matches[window.take(window.searchsorted(matches), mode="clip") != matches]
+    return Retrieved(window, rest, lambda rows: vectors.take(rows).dot(vector) + word_scale * words[rows])
+
+
+def _union(*lists: np.ndarray) -> np.ndarray:
+    """Ascending. Several times as fast as `np.unique` on lists this short."""
+    rows = np.sort(np.concatenate(lists))
+    return rows[np.append(True, rows[1:] != rows[:-1])]

@@ -1,9 +1,10 @@
 """What a search returns."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 NOT_IN_JSON = {"json": False}
 
@@ -14,7 +15,7 @@ class Understanding:
     corrected: str  # the query as typed where nothing was corrected
     language: str
     # Of unit length, in the space of the document vectors. A keyword search needs none and has none.
-    vector: np.ndarray | None = field(repr=False, compare=False, metadata=NOT_IN_JSON)
+    vector: "np.ndarray | None" = field(repr=False, compare=False, metadata=NOT_IN_JSON)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Results:
 class Bag:
     query: str
     documents: dict[str, float]  # id -> its share, largest first
-    centroid: np.ndarray = field(repr=False, compare=False, metadata=NOT_IN_JSON)
+    centroid: "np.ndarray" = field(repr=False, compare=False, metadata=NOT_IN_JSON)
     specificity: float
     evidence: float
 

@@ -54,10 +54,13 @@ class Searcher:
         found, matrix = self.window(meaning)
         scores = self.snapshot.model.ranker.score(matrix)
         order = np.argsort(-scores, kind="stable")[:depth]
-        rest = found.rest[top(found.first_stage[found.rest], depth - len(order), -np.inf)]
-        below = scores.min() - 1 + found.first_stage[rest] - found.first_stage[rest[:1]]
-        total = len(found.window) + len(found.rest)
-        return Ranking(np.append(found.window[order], rest), np.append(scores[order], below), total, vector)
+        rows, scores = found.window[order], scores[order]
+        if depth > len(rows):  # the rest follow the window, by their first-stage score
+            first_stage = found.first_stage(found.rest)
+            order = top(first_stage, depth - len(rows), -np.inf)
+            rows = np.append(rows, found.rest[order])
+            scores = np.append(scores, scores[-1] - 1 + first_stage[order] - first_stage[order[:1]])
+        return Ranking(rows, scores, len(found.window) + len(found.rest), vector)
 
     def window(self, meaning: Meaning, *others: Candidates) -> tuple[Retrieved, np.ndarray]:
         """What the lanes find, and the features of the window followed by those of any other candidates."""

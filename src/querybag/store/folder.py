@@ -79,9 +79,10 @@ class Store:
     @contextmanager
     def explained(self, verb: str, *also: type[Exception]) -> Iterator[None]:
         """Turn a failure of the disk or the database into an error that names the index."""
+        failures: tuple[type[Exception], ...] = (OSError, sqlite3.DatabaseError, *also)
         try:
             yield
-        except (OSError, sqlite3.DatabaseError, *also) as error:
+        except failures as error:
             raise StoreError(
                 f"{self.path}: cannot {verb} the index ({error}). "
                 "Check its permissions and the free space; if it is damaged, restore it or build in a new folder."

@@ -21,6 +21,7 @@ _PIECE = regex.compile(
 )
 _CODE = regex.compile(r"(?<![a-z0-9])(?=[a-z-]{0,40}[0-9])[a-z0-9]+(?:-[a-z0-9]+)*")
 _CODE_PART = regex.compile(r"[a-z]+|[0-9]+")
+_DIMENSIONS = regex.compile(r"[0-9](?:ft|in|[cm]?m)?x[0-9]")
 _NEXT_IS_NUMBER = regex.compile(r" ?\.?[0-9]")
 _DIMENSION_LABELS = frozenset("wlhd")
 
@@ -90,7 +91,9 @@ def _whole_codes(text: str) -> dict[int, tuple[str, ...]]:
     codes: dict[int, tuple[str, ...]] = {}
     for code in _CODE.finditer(text):
         parts = _CODE_PART.findall(code[0])
-        is_measure = "x" in parts or text[code.end() : code.end() + 1] == "/" or text[code.start() - 1] in "/."
+        is_measure = (
+            _DIMENSIONS.search(code[0]) or text[code.end() : code.end() + 1] == "/" or text[code.start() - 1] in "/."
+        )
         if (len(parts) > 2 or (len(parts) == 2 and parts[0].isdigit() and parts[1].isdigit())) and not is_measure:
             codes[code.start()] = ("".join(parts),)
     return codes

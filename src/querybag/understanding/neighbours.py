@@ -20,6 +20,7 @@ EQUIVALENT, RELATED = 0.9, 0.5
 class Prediction:
     votes: dict[str, np.ndarray]  # for each way of predicting, a score for each document of the bags
     centroid: np.ndarray  # of unit length where the neighbours are near, and shorter where they are not
+    own_centroid: np.ndarray  # as long as its own evidence is strong
     cosines: np.ndarray  # to each known query; 0 for those of another language
     evidence: float  # of its own
     nearest: float  # the likeness of its nearest neighbour
@@ -59,4 +60,5 @@ def predict(
         "letters": vote(grams, by_letters, BROAD, RELATED),
     }
     centroid = unit(related @ bags.centroids[by_wording]) * related.sum()
-    return Prediction(votes, centroid, cosines, float(evidence.sum()), float(alike[by_wording[:1]].sum()))
+    nearest = float(alike[by_wording[:1]].sum())
+    return Prediction(votes, centroid, shares @ bags.centroids[own], cosines, float(evidence.sum()), nearest)

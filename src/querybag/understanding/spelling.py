@@ -5,6 +5,7 @@ A word that the catalog has is never edited, and nothing that touches a digit is
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from math import log
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ class Speller:
             for word in _WORD.finditer(query, *chunk.span())
         ][:MAX_WORDS]
         words = [fold(query[start:end]) for start, end in spans]
-        touching = [query[left[1] : right[0]].isspace() for left, right in zip(spans, spans[1:], strict=False)]
+        touching = [query[left[1] : right[0]].isspace() for left, right in pairwise(spans)]
         options = [list(self._options(words, place, touching, language)) for place in range(len(words))]
         if all(len(choices) == 1 for choices in options):
             return query, 0.0

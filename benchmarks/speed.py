@@ -1,0 +1,81 @@
+"""Build time, memory and query time on homedepot, beside the usual stack in the same run."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import bm25s
+import faiss
+import numpy as np
+from sentence_transformers import SentenceTransformer
+
+import querybag
+from benchmarks import datasets, peers
+from benchmarks.relevance import Check
+
+WARM_UP = 50
+ROUNDS = 4  # the two take turns, each on queries it has not had, so that both meet the same noise
+
+
+def run_speed(folder: Path, scratch: Path) -> tuple[dict[str, dict[str, float]], list[Check]]:
+    data = datasets.load(folder, "homedepot")
+    seconds, gigabytes = _build(folder / "homedepot", scratch / "timed")
+    peer_seconds, peer_search = _usual_stack(data.catalog["title"].to_list())
+    searches = {"querybag": querybag.open(scratch / "timed").search, "usual stack": peer_search}
+    times: dict[str, list[float]] = {name: [] for name in searches}
+    for turn in range(ROUNDS):
+        for name, search in searches.items():
+            times[name] += [_milliseconds(search, query) for query in data.queries[turn::ROUNDS]][WARM_UP:]
+    figures = {
+        name: {
+            "build s": build,
+            "p50 ms": float(np.median(times[name])),
+            "p99 ms": float(np.percentile(times[name], 99)),
+        }
+        for name, build in zip(searches, (seconds, peer_seconds), strict=True)
+    }
+    speed_up = figures["usual stack"]["p50 ms"] / figures["querybag"]["p50 ms"]
+    return figures, [
+        Check("whole build, over the peer's embedding alone", seconds / peer_seconds, 1, at_most=True),
+        Check("build's peak memory, GB", gigabytes, 3, at_most=True),
+        Check("unseen query, times as fast at p50", speed_up, 2),
+    ]
+
+
+def _build(folder: Path, index: Path) -> tuple[float, float]:
+    """Seconds and peak gigabytes of the command, in a process of its own."""
+    files = ["--catalog", folder / "catalog.csv", "--judgments", folder / "judgments.train.csv"]
+    start = time.perf_counter()
+    command = [Path(sys.executable).with_name("querybag"), "build", index, *files]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
+    if status:
+        raise RuntimeError("the timed build failed")
+    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def _usual_stack(titles: list[str]) -> tuple[float, Callable[[str], object]]:
+    """The seconds that sentence-transformers takes to embed, and a search by it, bm25s and FAISS HNSW."""
+    model = SentenceTransformer(peers.ENCODER, device="cpu")
+    start = time.perf_counter()
+    vectors = model.encode(titles, normalize_embeddings=True)
+    seconds = time.perf_counter() - start
+    graph = faiss.IndexHNSWFlat(vectors.shape[1], 32, faiss.METRIC_INNER_PRODUCT)
+    graph.add(vectors)
+    words = bm25s.BM25()
+    words.index(peers.tokenize(titles), show_progress=False)
+
+    def search(query: str) -> object:
+        _, near = graph.search(model.encode([query], normalize_embeddings=True), peers.DEPTH)
+        found, _ = words.retrieve(peers.tokenize([query]), k=peers.DEPTH, show_progress=False)
+        return peers.fuse(near[0].tolist(), found[0].tolist())[:10]
+
+    return seconds, search
+
+
+def _milliseconds(search: Callable[[str], object], query: str) -> float:
+    start = time.perf_counter()
+    search(query)
+    return 1000 * (time.perf_counter() - start)

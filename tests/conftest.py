@@ -1,0 +1,85 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import querybag
+from querybag.encoders.model_files import install_encoder
+from querybag.schema.settings import EncoderSettings
+from tests import shop
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def encoder_folder(tmp_path_factory):
+    """The default encoder, fetched and quantised once."""
+    folder = tmp_path_factory.mktemp("encoder")
+    install_encoder(EncoderSettings(), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def config(encoder_folder):
+    return {"encoder": {"name": str(encoder_folder), "precision": "fp32", "max_tokens": 256}}
+
+
+@pytest.fixture
+def build(tmp_path, config):
+    def built(catalog=shop.CATALOG, name="index", settings=None, **options):
+        return querybag.build(tmp_path / name, catalog, config=config | (settings or {}), **options)
+
+    return built
+
+
+@pytest.fixture(scope="session")
+def cold_folder(tmp_path_factory, config):
+    folder = tmp_path_factory.mktemp("cold")
+    querybag.build(folder, shop.CATALOG, config=config)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cold(cold_folder):
+    """The shop with no feedback."""
+    return querybag.open(cold_folder)
+
+
+@pytest.fixture(scope="session")
+def learned_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("learned")
+
+
+@pytest.fixture(scope="session")
+def learned(learned_folder, config):
+    """The shop with judgments enough to learn a ranker."""
+    return querybag.build(learned_folder, shop.CATALOG, judgments=shop.TRAIN, config=config)
+
+
+@pytest.fixture
+def learned_copy(learned, learned_folder, tmp_path):
+    return shutil.copytree(learned_folder, tmp_path / "copy")
+
+
+@pytest.fixture(scope="session")
+def poison(learned):
+    """Judgments that send each of the shop's training queries to the wrong kind, but spare the held-out ones."""
+    spared = {result.query for result in learned.training.held_out.results}
+    rows = [row for row in shop.TRAIN if row["query"] not in spared]
+    return [row | {"grade": 0} for row in rows] + [row | {"id": "tub"} for row in rows]
+
+
+@pytest.fixture
+def command(tmp_path):
+    def run(*arguments, stdin=None, **environment):
+        program = [Path(sys.executable).with_name("querybag"), *map(str, arguments)]
+        return subprocess.run(
+            program, cwd=tmp_path, input=stdin, capture_output=True, text=True, env=os.environ | environment
+        )
+
+    return run
