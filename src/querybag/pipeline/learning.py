@@ -33,7 +33,7 @@ NEWCOMER_SHARE = 0.1  # more is fairer to new documents, and wastes more of what
 MIN_CHOICE_QUERIES, MIN_EXAMPLES, MIN_REPORT_QUERIES = 10, 30, 5  # with fewer, chance would decide
 # More than these take longer and change little.
 MAX_FOLD_QUERIES, MAX_CHOICE_QUERIES, MAX_BLEND_QUERIES, MAX_REPORT_QUERIES = 1600, 1000, 400, 1500
-BLENDS = [DEFAULT_BLEND, [1.0, 0.0, 0.0], *([1.0, t, n] for t, n in product((0.3, 1.0, 3.0), (0.0, 0.4, 1.0, 2.5)))]
+BLENDS = [DEFAULT_BLEND, *map(list, product([1.0], (0.0, 0.4, 1.0, 3.0), (0.0, 0.5, 2.0), (0.0, 0.5, 1.5)))]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ class Learner:
             TitleWords.fit(generation, corpus.encoder, progress),
             self._teacher.from_catalog(progress),
         )
-        self._rememberer = Rememberer(generation, corpus.ids, corpus.vectors, self._catalog.vocabulary, corpus.encoder)
+        self._rememberer = Rememberer(
+            generation, corpus.ids, corpus.vectors, self._catalog.vocabulary, self._catalog.title_words, corpus.encoder
+        )
 
     def learn(self, feedback: Feedback, change: int) -> Learned:
         everything = self._rememberer.remember(feedback, self._progress)

@@ -6,10 +6,18 @@ WORDS = (
     *("bm25", "bm25_typed", "pairs", "pairs_bm25", "extras_bm25", "least_word", "last_word"),
     *("cover", "cover_title", "cover_labels", "cover_prose", "cover_nearly", "cover_grams"),
     *("missed_words", "missed_numbers", "missed_extras", "missed_rarest", "title_precision"),
-    *("title_word_nearest", "title_words_near"),
+    *("title_word_nearest", "title_words_near", "title_word_sought", "title_words_sought"),
 )
 LAYOUT = ("label_precision", "label_length", "title_length", "title_before", "title_between", "title_after")
-VECTORS = ("cosine", "cosine_typed", "cosine_corrected", "cosine_table", "cosine_neighbours", "cosine_own")
+VECTORS = (
+    "cosine",
+    "cosine_typed",
+    "cosine_corrected",
+    "cosine_table",
+    "cosine_bridge",
+    "cosine_neighbours",
+    "cosine_own",
+)
 BAGS = (
     *("judged", "own", "own_recent", "equivalent", "related_recent", "topic_sharp", "topic_broad", "letters"),
     *("queries_near", "query_nearest", "popularity", "popularity_recent"),
@@ -18,6 +26,7 @@ AGREEMENT = ("leaders", "leaders_contrast", "spread_topic", "spread_linked", "sp
 LINKS = ("linked", "linked_near")
 # Each of these is also given as its distance behind the best in the window.
 BEHIND = (
+    *("title_words_near", "title_word_sought", "title_words_sought"),
     *("formula", "bm25", "cover", "cover_nearly", "cover_grams", "pairs", "title_word_nearest", "leaders"),
     *(*VECTORS, "queries_near", "query_nearest", "spread_queries", "topic_sharp", "linked"),
 )

@@ -20,10 +20,10 @@ from querybag.understanding.interpreter import Meaning, QueryModel
 from querybag.understanding.memory import Memory, link_weights
 
 TITLE_WORDS = 16  # how many of a title's words are compared with the query one by one
-LEADERS, LEADER_TEMPERATURE = 10, 0.4  # the window's best by the text formula stand in for the query's bag
+LEADERS, LEADER_TEMPERATURE = 10, 0.4  # the window's best by words and vectors stand in for the query's bag
 LINKED_QUERIES, LINK_TEMPERATURE = 30, 0.1
 
-_TEXT_FORMULA = columns.weights_of(columns.TEXT_FORMULA)
+_LEADING = columns.weights_of(columns.TEXT_FORMULA | {"cosine": 6.0})
 _BEHIND = columns.places(columns.BEHIND), columns.places(tuple(f"{name}_behind" for name in columns.BEHIND))
 _WITHOUT_VECTOR = columns.places(("bm25", "cover_grams", "title_words_near"))
 
@@ -56,7 +56,7 @@ def features(
     fill(_bags(meaning, numbers, memory))
     _impute(matrix, window, absent, columns.VECTORS)
 
-    formula = matrix @ _TEXT_FORMULA
+    formula = matrix @ _LEADING
     leaders = top(formula[:window], LEADERS, -np.inf)
     say = np.exp((formula[leaders] - formula[leaders[0]]) / LEADER_TEMPERATURE)
     say /= say.sum()
@@ -81,7 +81,7 @@ def features(
 
 def _cosines(meaning: Meaning, vectors: np.ndarray, model: QueryModel) -> Columns:
     centroids = (meaning.prediction.centroid, meaning.prediction.own_centroid)
-    own = (meaning.vector(model.blend), meaning.typed, meaning.corrected, meaning.table, *centroids)
+    own = (meaning.vector(model.blend), meaning.typed, meaning.corrected, meaning.table, meaning.bridged, *centroids)
     return dict(zip(columns.VECTORS, np.array(own) @ vectors.T, strict=True))
 
 
@@ -92,11 +92,15 @@ def _title_words(meaning: Meaning, table: Candidates, model: QueryModel) -> Colu
     words = documents.words[(documents.word_offsets[table.rows, None] + steps)[present]]
     distinct, places = np.unique(words, return_inverse=True)
     rows = known.rows[documents.lexicon.terms[distinct]]
-    cosines, rarity = np.zeros((2, *present.shape), np.float32)
+    cosines, affinity, rarity = np.zeros((3, *present.shape), np.float32)
     cosines[present], rarity[present] = known.vectors.take(rows).dot(meaning.base)[places], known.rarity[rows][places]
+    affinity[present] = model.memory.bridge.word_affinity(meaning.base, rows)[places]
+    rarity /= np.maximum(rarity.sum(axis=1, keepdims=True), 1e-6)
     return {
+        "title_word_sought": affinity.max(axis=1),
+        "title_words_sought": (affinity * rarity).sum(axis=1),
         "title_word_nearest": cosines.max(axis=1),
-        "title_words_near": (cosines * rarity).sum(axis=1) / np.maximum(rarity.sum(axis=1), 1e-6),
+        "title_words_near": (cosines * rarity).sum(axis=1),
     }
 
 

@@ -17,7 +17,7 @@ from querybag.understanding.table import QueryTable
 from querybag.understanding.vocabulary import Vocabulary
 from querybag.understanding.words import TitleWords
 
-DEFAULT_BLEND = [1.0, 1.0, 0.3]
+DEFAULT_BLEND = [1.0, 1.0, 0.3, 0.5]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class QueryModel:
     catalog: CatalogLessons
     table: QueryTable  # the catalog's table, taught further by the bags
     memory: Memory
-    blend: list[float]  # of the base vector, the table's and the neighbours' centroid
+    blend: list[float]  # of the base vector, the table's, the neighbours' centroid and the bridge's
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,13 @@ class Meaning:
     corrected: np.ndarray
     base: np.ndarray  # between the two: a correction can be wrong
     table: np.ndarray
+    bridged: np.ndarray
     familiarity: float  # the share of its words that the catalog has
     prediction: Prediction
 
     def parts(self) -> np.ndarray:
         """What the query's vector is blended from. The table counts as far as it knows the words."""
-        return np.array([self.base, self.familiarity * self.table, self.prediction.centroid])
+        return np.array([self.base, self.familiarity * self.table, self.prediction.centroid, self.bridged])
 
     def vector(self, blend: list[float]) -> np.ndarray:
         return unit(np.array(blend, np.float32) @ self.parts())
@@ -79,7 +80,9 @@ class Interpreter:
         self._vocabularies = (model.catalog.vocabulary, model.memory.words)
         spoken = [*model.catalog.vocabulary.languages, *model.memory.spoken]
         self._languages = sorted(dict.fromkeys(spoken), key=lambda other: other != language) or [language]
-        self._speller = Speller(statistics, *self._vocabularies, model.memory.terms, encoder.pieces)
+        self._speller = Speller(
+            statistics, *self._vocabularies, model.memory.terms, model.memory.typo_share, encoder.pieces
+        )
 
     def read(self, query: str, language: str | None) -> Wording:
         language = language_code(language) if language else self._likeliest_language(query)
@@ -95,7 +98,8 @@ class Interpreter:
         known = self.statistics.frequencies[terms.keys_of(token.stem for token in wording.typed)] > 0
         language = terms.key_of(wording.language)
         prediction = predict(self.model.memory, own[own >= 0], wording.tokens, language, base, table)
-        return Meaning(wording, typed, corrected, base, table, float(known.sum() / max(len(known), 1)), prediction)
+        bridged, familiarity = self.model.memory.bridge.vector(base), float(known.sum() / max(len(known), 1))
+        return Meaning(wording, typed, corrected, base, table, bridged, familiarity, prediction)
 
     def bag_row(self, tokens: list[Token], language: str) -> int:
         """The query's row among the bags, or -1."""

@@ -10,6 +10,7 @@ from querybag.store.lists import Lists
 from querybag.store.vectors import Vectors
 from querybag.text import terms
 from querybag.text.analyzer import Token
+from querybag.understanding.bridge import Bridge
 from querybag.understanding.vocabulary import Vocabulary
 
 
@@ -28,6 +29,8 @@ class Memory:
     gram_lists: Lists  # trigram -> known queries, by its share of their unit tf-idf vector
     words: Vocabulary  # the log's words that are neither the catalog's nor typos
     terms: Lookup  # a stem or pair -> the known queries that have it
+    typo_share: float  # of the log's words that the catalog lacks
+    bridge: Bridge
     links: Lists  # document -> its queries, weighted down by the size of their bags
     spreads: np.ndarray  # per document, the length of the sum of its queries' vectors
     loudness: np.ndarray  # per known query, the factor on its bag's shares when it votes as a neighbour

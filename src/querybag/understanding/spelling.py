@@ -26,6 +26,7 @@ REAL_WORDS_JOIN_COST = 12.0  # "bath tub" is no mistake, and finds "bathtub" as 
 UNKNOWN_COST, UNKNOWN_COST_PER_LETTER = 10.0, 1.3  # a long word is seldom near another by chance
 INFLECTION_COST = 14.0  # a new form of a stem that the catalog has
 COMMON_WORD_COST = 10.0  # a word of the language at large, which this catalog happens to lack
+COMMON_WORD_EDIT_COST = 3.0  # so that only context turns "pen" into "pin"
 MIN_CORPUS_WORDS = 100_000  # or every word of a small catalog would look common
 CONTEXT_SHARE = 0.5
 MIN_EDITED_LETTERS = 3
@@ -50,6 +51,7 @@ class Speller:
     catalog: Vocabulary
     logged: Vocabulary
     logged_terms: Lookup  # a stem or a pair -> the logged queries that have it
+    typo_share: float  # of the words that the catalog lacks
     pieces: Callable[[str], int]  # how many pieces the encoder cuts a word into
 
     def correct(self, query: str, language: str) -> tuple[str, float]:
@@ -100,11 +102,12 @@ class Speller:
         is_code = _CONSONANTS.fullmatch(word)
         if self._knows(word, language) or is_code or not MIN_EDITED_LETTERS <= len(word) <= MAX_LETTERS:
             return
+        common = COMMON_WORD_EDIT_COST * (self.pieces(word) == 1)
         for near, cost in {**self.logged.near(word, language), **self.catalog.near(word, language)}.items():
-            yield 1, (near,), cost
+            yield 1, (near,), cost + common
         for cut in range(2, len(word) - 1):
             if self._count(word[:cut], language) and self._count(word[cut:], language):
-                yield 1, (word[:cut], word[cut:]), SPLIT_COST * (1 + (min(cut, len(word) - cut) < 3))
+                yield 1, (word[:cut], word[cut:]), SPLIT_COST * (1 + (min(cut, len(word) - cut) < 3)) + common
 
     def _knows(self, word: str, language: str) -> bool:
         return word in UNITS or self.catalog.has(word, language) or self.logged.has(word, language)
@@ -123,7 +126,7 @@ class Speller:
         elif self.pieces(word) == 1 and len(word) > 2:
             cost = COMMON_WORD_COST
         else:
-            cost = UNKNOWN_COST + UNKNOWN_COST_PER_LETTER * len(word)
+            cost = UNKNOWN_COST + UNKNOWN_COST_PER_LETTER * len(word) + min(log(2 * self.typo_share), 0) * 2
             return min(cost, INFLECTION_COST) if self.catalog.has(own, language) else cost
         together = self._frequency(last + own) + self._frequency(own + last) / 2 if last else 0
         if not together:

@@ -17,6 +17,7 @@ from querybag.store.columns import Lookup, offsets_of
 from querybag.store.compiled import compiled
 from querybag.store.vectors import Vectors
 from querybag.text.analyzer import Token
+from querybag.understanding.bridge import whitening
 from querybag.understanding.table import QueryTable, pair_parts, query_parts, stem_parts
 
 MAX_ROWS = 2**17  # from the catalog, and as many again from the log
@@ -42,11 +43,8 @@ class Teacher:
         self._sample = np.sort(np.random.default_rng(seed).permutation(len(documents))[:SAMPLE])
         sample = vectors[self._sample]
         mean = sample.mean(axis=0)
-        spread, axes = np.linalg.eigh((sample - mean).T @ (sample - mean) / len(sample))
-        spread = spread.clip(0) + 1e-9
-        stretch = (spread + RIDGE * spread.mean()) ** -0.5
-        stretch /= np.sqrt(spread @ stretch**2)
-        self._whiten, self._unwhiten = (axes * stretch).astype(np.float32), (axes / stretch).astype(np.float32)
+        whiten = whitening(sample - mean, RIDGE)
+        self._whiten = whiten / max(float(np.linalg.norm((sample - mean) @ whiten, axis=1).mean()), 1.0)
         self._targets = vectors.mapped(lambda block: (block - mean) @ self._whiten)
         stems = documents.lexicon.stems
         self._word_parts = [stem_parts(stem) for stem in stems.take(np.arange(len(stems)))]
@@ -77,7 +75,7 @@ class Teacher:
         new = np.setdiff1d(np.concatenate(parts), known)[:MAX_ROWS]
         rows = Lookup.of_rows(np.concatenate([known, new]))
         table = np.zeros((len(rows), len(self._whiten)), np.float32)
-        table[: len(known)] = start.vectors[:] @ self._unwhiten
+        table[: len(known)] = start.vectors[:] @ np.linalg.inv(self._whiten.T)
         words, asked = _matrix(self._word_parts, rows), _matrix(parts, rows)
 
         def batch(step: int) -> Batch:

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from querybag.encoders.encoder import Encoder
-from querybag.retrieval.documents import TITLE
+from querybag.retrieval.documents import TITLE, Documents
 from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress
-from querybag.store.columns import Lookup
+from querybag.store.columns import Lookup, offsets_of
+from querybag.store.lists import Lists
 from querybag.store.vectors import Vectors
 
 MAX_WORDS = 30_000  # the commonest; each costs an encoding
@@ -24,8 +25,7 @@ class TitleWords:
     @classmethod
     def fit(cls, generation: Generation, encoder: Encoder, progress: Progress) -> Self:
         documents, lexicon = generation.documents, generation.documents.lexicon
-        in_title = np.repeat(np.indices(documents.lengths.shape)[1].ravel() == TITLE, documents.lengths.ravel())
-        counts = np.bincount(documents.words[in_title], minlength=len(lexicon.terms))
+        counts = np.bincount(_title_words(documents), minlength=len(lexicon.terms))
         commonest: dict[int, str] = {}
         for row in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
             if len(commonest) < MAX_WORDS:
@@ -37,3 +37,14 @@ class TitleWords:
             Vectors.of(np.vstack([vectors, np.zeros(encoder.dimensions)])),
             np.append(generation.statistics.rarity(terms), 0).astype(np.float32),
         )
+
+    def of_titles(self, documents: Documents) -> Lists:
+        """Each document's title words. Those that have no row have no weight."""
+        rows = self.rows[documents.lexicon.terms][_title_words(documents)]
+        offsets = offsets_of(documents.lengths[:, TITLE])
+        return Lists(offsets, rows.clip(0), (rows >= 0).astype(np.float32), len(self.rarity))
+
+
+def _title_words(documents: Documents) -> np.ndarray:
+    zones = np.indices(documents.lengths.shape)[1]
+    return documents.words[np.repeat(zones.ravel() == TITLE, documents.lengths.ravel())]

@@ -1,0 +1,50 @@
+"""Two maps from a query's base vector, fitted in closed form on the bags. They carry over to unseen words and
+to documents that have no feedback, because neither names a query or a document."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from querybag.encoders.encoder import unit
+from querybag.store.vectors import Vectors, unit_rows
+
+QUERY_RIDGE, DOCUMENT_RIDGE = 2.0, 1.0  # in units of the mean variance; more trusts the data less
+HALF_TRUST_BAGS = 200  # with this many bags, the maps speak at half strength
+
+
+def whitening(centred: np.ndarray, ridge: float) -> np.ndarray:
+    """A matrix that evens out the variance of some vectors, as far as the ridge lets it."""
+    spread, axes = np.linalg.eigh(centred.T @ centred / max(len(centred), 1))
+    spread = spread.clip(0) + 1e-9
+    return (axes * (spread + ridge * spread.mean()) ** -0.5).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Bridge:
+    mean: np.ndarray  # of the known queries' vectors
+    to_documents: np.ndarray  # ridge regression to the bag's centroid, weighted by what tells documents apart
+    word_queries: Vectors  # per title word, the direction of the queries that lead to titles with it
+    trust: float
+
+    @classmethod
+    def fit(cls, queries: np.ndarray, centroids: np.ndarray, word_uses: Any, documents: np.ndarray) -> Self:
+        """`word_uses` is title words x known queries, and `documents` a sample of the catalog's vectors."""
+        mean = queries.sum(axis=0) / max(len(queries), 1)
+        centred, typical = queries - mean, documents.mean(axis=0)
+        even, apart = whitening(centred, QUERY_RIDGE), whitening(documents - typical, DOCUMENT_RIDGE)
+        to_documents = even @ even.T @ (centred.T @ (centroids - typical)) @ apart @ apart.T
+        words = unit_rows(word_uses @ centred @ even) @ even.T
+        return cls(
+            mean.astype(np.float32),
+            (to_documents / max(np.abs(to_documents).max(), 1e-30)).astype(np.float32),
+            Vectors.of(words / max(np.linalg.norm(centred @ even, axis=1).mean() if len(queries) else 0, 1e-6)),
+            len(queries) / (len(queries) + HALF_TRUST_BAGS),
+        )
+
+    def vector(self, base: np.ndarray) -> np.ndarray:
+        """Where such queries' bags lie among the documents. Its length is the trust."""
+        return self.trust * unit((base - self.mean) @ self.to_documents)
+
+    def word_affinity(self, base: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.word_queries.take(rows).dot(base - self.mean)
