@@ -58,7 +58,7 @@ def test_more_feedback_never_lowers_a_score(learned, learned_folder):
     for name in columns.RISING:
         more = matrix.copy()
         more[:, columns.PLACE[name]] += 0.5
-        assert (ranker.score(more) >= ranker.score(matrix) - 1e-4).all()
+        assert (ranker.predict(more) >= ranker.predict(matrix) - 1e-4).all()
 
 
 def test_the_same_inputs_and_seed_give_the_same_results(learned, build):

@@ -12,14 +12,14 @@ import numpy as np
 from querybag.encoders.encoder import unit
 from querybag.ranking import columns
 from querybag.ranking.columns import PLACE
+from querybag.ranking.matching import distinct_words, pool
 from querybag.ranking.word_features import Columns, word_features
 from querybag.retrieval.documents import TITLE, Documents
 from querybag.retrieval.generation import Statistics
-from querybag.store.vectors import top, unit_rows
+from querybag.store.vectors import products, top
 from querybag.understanding.interpreter import Meaning, QueryModel
 from querybag.understanding.memory import Memory, link_weights
 
-TITLE_WORDS = 16  # how many of a title's words are compared with the query one by one
 LEADERS, LEADER_TEMPERATURE = 10, 0.4  # the window's best by words and vectors stand in for the query's bag
 LINKED_QUERIES, LINK_TEMPERATURE = 30, 0.1
 
@@ -41,7 +41,7 @@ def features(
     memory = model.memory
     vectors = np.concatenate([table.documents.vectors[table.rows] for table in tables])
     numbers = memory.bags.numbers[np.concatenate([table.documents.keys[table.rows] for table in tables])]
-    absent = np.flatnonzero(~vectors.any(axis=1))
+    absent = np.flatnonzero(np.concatenate([table.documents.vectors.scales[table.rows] for table in tables]) == 0)
     matrix, start = np.zeros((len(vectors), len(PLACE)), np.float32, order="F"), 0
 
     def fill(values: Columns, rows: slice = slice(None)) -> None:
@@ -82,26 +82,20 @@ def features(
 def _cosines(meaning: Meaning, vectors: np.ndarray, model: QueryModel) -> Columns:
     centroids = (meaning.prediction.centroid, meaning.prediction.own_centroid)
     own = (meaning.vector(model.blend), meaning.typed, meaning.corrected, meaning.table, meaning.bridged, *centroids)
-    return dict(zip(columns.VECTORS, np.array(own) @ vectors.T, strict=True))
+    return dict(zip(columns.VECTORS, products(np.array(own, np.float32), vectors), strict=True))
 
 
 def _title_words(meaning: Meaning, table: Candidates, model: QueryModel) -> Columns:
-    """ "telephone" is near one word of "phone off", though not so near the whole."""
-    documents, known, steps = table.documents, model.catalog.title_words, np.arange(TITLE_WORDS)
-    present = steps < documents.lengths[table.rows, TITLE, None]
-    words = documents.words[(documents.word_offsets[table.rows, None] + steps)[present]]
-    distinct, places = np.unique(words, return_inverse=True)
+    """A query such as "telephone" is near one word of "phone off", though not so near the whole."""
+    documents, known = table.documents, model.catalog.title_words
+    starts, lengths = documents.word_offsets[table.rows], documents.lengths[table.rows, TITLE]
+    distinct, places = distinct_words(documents.words, starts, lengths, len(documents.lexicon.terms))
     rows = known.rows[documents.lexicon.terms[distinct]]
-    cosines, affinity, rarity = np.zeros((3, *present.shape), np.float32)
-    cosines[present], rarity[present] = known.vectors.take(rows).dot(meaning.base)[places], known.rarity[rows][places]
-    affinity[present] = model.memory.bridge.word_affinity(meaning.base, rows)[places]
-    rarity /= np.maximum(rarity.sum(axis=1, keepdims=True), 1e-6)
-    return {
-        "title_word_sought": affinity.max(axis=1),
-        "title_words_sought": (affinity * rarity).sum(axis=1),
-        "title_word_nearest": cosines.max(axis=1),
-        "title_words_near": (cosines * rarity).sum(axis=1),
-    }
+    rarity = known.rarity[rows]
+    near = pool(known.vectors.dot(meaning.base, rows), rarity, places)
+    sought = pool(model.memory.bridge.word_affinity(meaning.base, rows), rarity, places)
+    names = ("title_word_nearest", "title_words_near", "title_word_sought", "title_words_sought")
+    return dict(zip(names, (*near, *sought), strict=True))
 
 
 def _bags(meaning: Meaning, numbers: np.ndarray, memory: Memory) -> Columns:
@@ -132,8 +126,9 @@ def _links(meaning: Meaning, numbers: np.ndarray, leaders: np.ndarray, say: np.n
 
 def _agreement(matrix: np.ndarray, vectors: np.ndarray, window: int, leaders: np.ndarray, say: np.ndarray) -> Columns:
     """Relevant documents are alike. So a new one gains from the leaders, and from the feedback of its like."""
-    contrast = unit_rows(vectors - vectors[:window].mean(axis=0))
-    likeness = np.maximum(contrast @ contrast[:window].T, 0)
+    contrast = vectors - vectors[:window].mean(axis=0)
+    contrast *= (np.einsum("ij,ij->i", contrast, contrast)[:, None] + np.float32(1e-9)) ** -0.5
+    likeness = np.maximum(products(contrast, contrast[:window]), 0)
     likeness *= likeness * likeness
     sources = matrix[:window, columns.places(("topic_sharp", "linked_near", "queries_near"))]
     spread = likeness @ sources / np.maximum(likeness.sum(axis=1, keepdims=True), 1e-6)

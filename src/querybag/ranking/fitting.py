@@ -14,12 +14,12 @@ from querybag.store.columns import offsets_of
 
 PRIOR_QUERIES = 20.0  # how many queries' worth of evidence the default formula counts as
 LEVELS = 12  # LightGBM takes whole-number labels
-QUERIES_PER_TREE, MAX_TREES = 15, 250
+QUERIES_PER_TREE, MAX_TREES = 25, 160
 _BOOSTING = {
     "objective": "lambdarank",
     "label_gain": list(range(LEVELS + 1)),
     "lambdarank_truncation_level": 20,
-    "learning_rate": 0.07,
+    "learning_rate": 0.1,
     "num_leaves": 20,
     "max_depth": MAX_DEPTH,
     "min_data_in_leaf": 100,

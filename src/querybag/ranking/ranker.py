@@ -9,6 +9,9 @@ from querybag.ranking import columns
 from querybag.store.compiled import compiled
 
 MAX_DEPTH = 6
+PREDICTION_EVIDENCE = 20.0  # how many fresh clicks the prediction is worth; a head query is ordered by its own
+RECENT_SHARE = 0.8  # of a query's own evidence, the part taken from its fast-fading shares
+_OWN_BAG = columns.places(("evidence", "own", "own_recent"))
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,18 @@ class Ranker:
     def linear(self) -> "Ranker":
         return replace(self, trees=Trees.of([]))
 
-    def score(self, matrix: np.ndarray) -> np.ndarray:
-        # Rounded, so that twins tie however a matrix product happened to sum them.
-        return (matrix @ self.weights + self.trees.predict(matrix)).round(4)
+    def predict(self, matrix: np.ndarray) -> np.ndarray:
+        """Log odds from the features alone."""
+        return matrix @ self.weights + self.trees.predict(matrix)
+
+    def score(self, matrix: np.ndarray, window: int | None = None) -> np.ndarray:
+        """The prediction is a prior over the window (the first rows), which the query's own evidence updates."""
+        scores, (evidence, own, recent) = self.predict(matrix), matrix[:, _OWN_BAG].T
+        counts = (evidence + 1) * ((1 - RECENT_SHARE) * own + RECENT_SHARE * recent)
+        if (seen := counts > 0).any():
+            observed = np.log(counts[seen] / PREDICTION_EVIDENCE) + np.logaddexp.reduce(scores[:window])
+            scores[seen] = np.logaddexp(scores[seen], observed)
+        return scores.round(4)  # so that twins tie however a matrix product happened to sum them
 
 
 @compiled

@@ -5,10 +5,15 @@ import numpy as np
 from querybag.ranking.matching import find_terms, gram_shares
 from querybag.retrieval.documents import LABELS, NO_POSITION, TITLE, Documents
 from querybag.retrieval.generation import Statistics
+from querybag.store.compiled import compiled
 from querybag.text import terms
 from querybag.understanding.interpreter import Wording
 
 Columns = dict[str, np.ndarray]
+
+_COVER = ("cover", "cover_title", "cover_labels", "cover_prose", "cover_nearly", "cover_grams", "least_word")
+_MISSED = ("missed_words", "missed_numbers", "missed_rarest", "last_word", "label_precision")
+_LAYOUT = ("title_precision", "title_before", "title_between", "title_after")
 
 
 def word_features(wording: Wording, documents: Documents, rows: np.ndarray, statistics: Statistics) -> Columns:
@@ -21,54 +26,74 @@ def word_features(wording: Wording, documents: Documents, rows: np.ndarray, stat
     weights, zones, positions = find_terms(
         documents.terms, documents.term_offsets, documents.weights, documents.zones, documents.positions, rows, keys
     )
-    for side in (slice(0, len(stems) - 1), slice(1, len(stems))):  # "bathtub" has both words of "bath tub"
-        np.maximum(weights[:, side], weights[:, pair], out=weights[:, side])
-        zones[:, side] |= zones[:, pair]
-
-    found, missed = weights > 0, weights == 0
-    shares = rarity / rarity[word].sum()
-    numeric = np.array([token.is_number for token in wording.tokens], np.float32)
-    letters = np.array([len(stem) for stem in stems], np.float32)
     padded = np.frombuffer(bytearray(f" {' '.join(stems)} ".encode()), np.uint8)
     grams = gram_shares(documents.titles.data, documents.titles.offsets, rows, padded, len(stems))
-    nearly = np.maximum(grams**2 * (1 - numeric), found[:, word])
-    in_labels = (zones[:, word] & (1 << LABELS)) > 0
+    numeric, letters = np.array([[token.is_number for token in wording.tokens], [*map(len, stems)]], np.float32)
+    lengths, shares = documents.lengths[rows], rarity / rarity[word].sum()
+    summary = _summarise(weights, zones, positions, grams, lengths, rarity, numeric, letters / letters.sum())
     return {
+        **dict(zip((*_COVER, *_MISSED, *_LAYOUT), summary, strict=True)),
         "bm25": weights[:, word] @ shares[word],
         "bm25_typed": weights[:, typed] @ _shares(rarity[typed]),
-        "pairs": found[:, pair] @ _shares(rarity[pair]),
+        "pairs": (weights[:, pair] > 0) @ _shares(rarity[pair]),
         "pairs_bm25": weights[:, pair] @ shares[pair],
         "extras_bm25": weights[:, extra] @ shares[extra],
-        "cover": found[:, word] @ shares[word],
-        "cover_title": (zones[:, word] & (1 << TITLE)) @ shares[word],
-        "cover_labels": in_labels @ shares[word],
-        "cover_prose": found[:, word] @ _shares(rarity[word] * (1 - numeric)),
-        "cover_nearly": nearly @ shares[word],
-        "cover_grams": grams @ _shares(letters),
-        "least_word": nearly.min(axis=1),
-        "last_word": found[:, len(stems) - 1 - int(numeric[::-1].argmin())],
-        "missed_words": -missed[:, word].sum(axis=1),
-        "missed_numbers": -(missed[:, word] @ numeric),
-        "missed_extras": -missed[:, extra].sum(axis=1),
-        "missed_rarest": -(missed[:, word] * rarity[word]).max(axis=1),
-        "label_precision": in_labels.sum(axis=1) / np.maximum(documents.lengths[rows, LABELS], 1),
-        "label_length": documents.lengths[rows, LABELS],
-        **_title_layout(positions[:, word], documents.lengths[rows, TITLE]),
-    }
-
-
-def _title_layout(positions: np.ndarray, lengths: np.ndarray) -> Columns:
-    """Where in the title the query's words stand: "grill cover" ends with what it is."""
-    placed = positions != NO_POSITION
-    count, first, last = placed.sum(axis=1), positions.min(axis=1), np.where(placed, positions, -1).max(axis=1)
-    return {
-        "title_precision": count / np.maximum(lengths, 1),
-        "title_length": lengths,
-        "title_before": first,
-        "title_between": np.where(count, last - first + 1 - count, NO_POSITION),
-        "title_after": np.where(count, lengths - 1 - last, NO_POSITION),
+        "missed_extras": -(weights[:, extra] == 0).sum(axis=1),
+        "label_length": lengths[:, LABELS],
+        "title_length": lengths[:, TITLE],
     }
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:
     return amounts / max(float(amounts.sum()), 1e-9)
+
+
+@compiled
+def _summarise(
+    weights: np.ndarray,
+    zones: np.ndarray,
+    positions: np.ndarray,
+    grams: np.ndarray,
+    lengths: np.ndarray,
+    rarity: np.ndarray,
+    numeric: np.ndarray,
+    letters: np.ndarray,
+) -> np.ndarray:
+    """A row for each name in `_COVER`, `_MISSED` and `_LAYOUT`. The terms are the words, then their pairs.
+
+    A word also gets the weight of its pairs, in `weights` itself: "bathtub" has both words of "bath tub".
+    """
+    words, whole, prose = len(numeric), 0.0, 1e-9
+    for word in range(words):
+        whole, prose = whole + rarity[word], prose + rarity[word] * (1 - numeric[word])
+    summary = np.empty((len(_COVER) + len(_MISSED) + len(_LAYOUT), len(weights)), np.float32)
+    for row in range(len(weights)):
+        cover = in_title = in_labels = in_prose = near = by_grams = missed = numbers = rarest = last_word = labels = 0.0
+        least, placed, first, last = 1.0, 0.0, 1.0 * NO_POSITION, -1.0
+        for word in range(words):
+            zone = zones[row, word]
+            for pair in range(words + max(word - 1, 0), words + min(word + 1, words - 1)):
+                weights[row, word], zone = max(weights[row, word], weights[row, pair]), zone | zones[row, pair]
+            found, share = 1.0 * (zone > 0), rarity[word] / whole
+            nearly = max(grams[row, word] * grams[row, word] * (1.0 - numeric[word]), found)
+            cover += found * share
+            in_title += (zone >> TITLE & 1) * share
+            in_labels += (zone >> LABELS & 1) * share
+            labels += zone >> LABELS & 1
+            in_prose += found * rarity[word] * (1 - numeric[word]) / prose
+            near, least = near + nearly * share, min(least, nearly)
+            by_grams += grams[row, word] * letters[word]
+            missed, numbers = missed + 1 - found, numbers + (1 - found) * numeric[word]
+            rarest = max(rarest, (1 - found) * rarity[word])
+            last_word = last_word if numeric[word] else found
+            position = 1.0 * positions[row, word]
+            if position != NO_POSITION:
+                placed, first, last = placed + 1, min(first, position), max(last, position)
+        title, absent = lengths[row, TITLE], 1.0 * NO_POSITION
+        # Where in the title the words stand matters: "grill cover" ends with what it is.
+        between, after = (last - first + 1 - placed, title - 1 - last) if placed else (absent, absent)
+        labels /= max(lengths[row, LABELS], 1)
+        summary[:7, row] = cover, in_title, in_labels, in_prose, near, by_grams, least
+        summary[7:12, row] = -missed, -numbers, -rarest, last_word, labels
+        summary[12:, row] = placed / max(title, 1), first, between, after
+    return summary

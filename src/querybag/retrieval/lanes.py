@@ -51,7 +51,7 @@ def retrieve(
         rows, cosines = np.arange(len(generation)), vectors.dot(vector)
     else:
         rows = _union(by_words, generation.sketches.shortlist(vector, SHORTLIST))
-        cosines = vectors.take(rows).dot(vector)
+        cosines = vectors.dot(vector, rows)
     by_vector = rows[top(cosines, VECTOR_DEPTH, -np.inf)]
     by_both = rows[top(cosines + word_scale * words[rows], NEAREST, -np.inf)]
     by_bag = generation.rows[bag_keys[top(bag_weights, 2 * BAG_DEPTH)]]  # deeper, as some will have departed
@@ -59,7 +59,7 @@ def retrieve(
     complete = generation.postings.common(generation.terms[terms.keys_of(token.stem for token in tokens)])
     matches = _union(complete, by_both)
     rest = matches[window.take(window.searchsorted(matches), mode="clip") != matches]
-    return Retrieved(window, rest, lambda rows: vectors.take(rows).dot(vector) + word_scale * words[rows])
+    return Retrieved(window, rest, lambda rows: vectors.dot(vector, rows) + word_scale * words[rows])
 
 
 def _union(*lists: np.ndarray) -> np.ndarray:

@@ -91,7 +91,7 @@ class Searcher:
             meaning = self.interpreter.understand(wording)
             found, matrix = self.window(meaning, *tables)
             places = np.append(np.flatnonzero(same), changed)
-            scores[places] = self.snapshot.model.ranker.score(matrix[len(found.window) :])
+            scores[places] = self.snapshot.model.ranker.score(matrix, len(found.window))[len(found.window) :]
             scores[[not fields for _, fields in merged]] = scores.min(initial=0) - 1  # nothing is known of these
             vector = meaning.vector(self._model.blend)
         order = np.argsort(-scores, kind="stable")

@@ -45,21 +45,43 @@ class Vectors:
             [Vectors.of(change(self[start : start + _BLOCK])) for start in range(0, len(self), _BLOCK)]
         )
 
-    def dot(self, query: np.ndarray) -> np.ndarray:
-        """Summed in integers, so a row's product does not depend on its neighbours or on the processor."""
-        step = max(float(np.abs(query).max()), 1e-30) / 2047
-        return _products(self.codes, self.scales, np.rint(query / step).astype(np.int16), np.float32(step))
+    def dot(self, query: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """The query's product with every row, or with the given ones.
+
+        It is summed in integers, so a row's product does not depend on its neighbours or on the processor.
+        """
+        chosen = np.empty(0, np.int64) if rows is None else rows
+        return _scan(self.codes, self.scales, query.astype(np.float32, copy=False), chosen, rows is None)
 
 
 @compiled
-def _products(codes: np.ndarray, scales: np.ndarray, query: np.ndarray, step: np.float32) -> np.ndarray:
-    products = np.empty(len(codes), np.float32)
-    for row in range(len(codes)):
-        total = np.int32(0)
-        for column in range(codes.shape[1]):
-            total = np.int32(total + np.int32(codes[row, column]) * np.int32(query[column]))
-        products[row] = np.float32(total) * scales[row] * step
-    return products
+def _scan(codes: np.ndarray, scales: np.ndarray, query: np.ndarray, rows: np.ndarray, every: bool) -> np.ndarray:
+    step, levels = 1e-30, np.empty(len(query), np.int16)
+    for value in query:
+        step = max(step, abs(value) / 2047)
+    for column in range(len(query)):
+        levels[column] = np.rint(query[column] / step)
+    found = np.empty(len(codes) if every else len(rows), np.float32)
+    for place in range(len(found)):
+        row = place if every else rows[place]
+        code, total = codes[row], np.int32(0)
+        for column in range(len(levels)):
+            total = np.int32(total + np.int32(code[column]) * np.int32(levels[column]))
+        found[place] = total * scales[row] * step
+    return found
+
+
+@compiled
+def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """`left @ right.T` on one thread. At a query's sizes BLAS wakes a second, which then spins on the other core."""
+    result = np.empty((len(left), len(right)), np.float32)
+    for row in range(len(left)):
+        for other in range(len(right)):
+            total = np.float32(0)
+            for column in range(left.shape[1]):
+                total += left[row, column] * right[other, column]
+            result[row, other] = total
+    return result
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:

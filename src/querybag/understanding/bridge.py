@@ -23,7 +23,7 @@ def whitening(centred: np.ndarray, ridge: float) -> np.ndarray:
 @dataclass(frozen=True)
 class Bridge:
     mean: np.ndarray  # of the known queries' vectors
-    to_documents: np.ndarray  # ridge regression to the bag's centroid, weighted by what tells documents apart
+    to_documents: Vectors  # ridge regression to the bag's centroid, weighted by what tells documents apart
     word_queries: Vectors  # per title word, the direction of the queries that lead to titles with it
     trust: float
 
@@ -37,14 +37,14 @@ class Bridge:
         words = unit_rows(word_uses @ centred @ even) @ even.T
         return cls(
             mean.astype(np.float32),
-            (to_documents / max(np.abs(to_documents).max(), 1e-30)).astype(np.float32),
+            Vectors.of(to_documents.T / max(np.abs(to_documents).max(), 1e-30)),
             Vectors.of(words / max(np.linalg.norm(centred @ even, axis=1).mean() if len(queries) else 0, 1e-6)),
             len(queries) / (len(queries) + HALF_TRUST_BAGS),
         )
 
     def vector(self, base: np.ndarray) -> np.ndarray:
         """Where such queries' bags lie among the documents. Its length is the trust."""
-        return self.trust * unit((base - self.mean) @ self.to_documents)
+        return self.trust * unit(self.to_documents.dot(base - self.mean))
 
     def word_affinity(self, base: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self.word_queries.take(rows).dot(base - self.mean)
+        return self.word_queries.dot(base - self.mean, rows)

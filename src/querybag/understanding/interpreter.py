@@ -80,9 +80,7 @@ class Interpreter:
         self._vocabularies = (model.catalog.vocabulary, model.memory.words)
         spoken = [*model.catalog.vocabulary.languages, *model.memory.spoken]
         self._languages = sorted(dict.fromkeys(spoken), key=lambda other: other != language) or [language]
-        self._speller = Speller(
-            statistics, *self._vocabularies, model.memory.terms, model.memory.typo_share, encoder.pieces
-        )
+        self._speller = Speller(statistics, model.catalog.vocabulary, model.memory, encoder.pieces)
 
     def read(self, query: str, language: str | None) -> Wording:
         language = language_code(language) if language else self._likeliest_language(query)

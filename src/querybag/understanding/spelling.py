@@ -4,7 +4,7 @@ A word that the catalog has is never edited, and nothing that touches a digit is
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from math import log
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from typing import NamedTuple
 import regex
 
 from querybag.retrieval.generation import Statistics
-from querybag.store.columns import Lookup
 from querybag.text.analyzer import LETTER, stem
 from querybag.text.folding import fold
 from querybag.text.quantities import UNITS
 from querybag.text.terms import key_of
+from querybag.understanding.memory import Memory
 from querybag.understanding.vocabulary import Vocabulary
 
 # All costs are negative log probabilities. Raising one makes that kind of correction rarer.
@@ -30,6 +30,7 @@ COMMON_WORD_EDIT_COST = 3.0  # so that only context turns "pen" into "pin"
 MIN_CORPUS_WORDS = 100_000  # or every word of a small catalog would look common
 CONTEXT_SHARE = 0.5
 MIN_EDITED_LETTERS = 3
+REMEMBERED_WORDS = 2**15
 MAX_WORDS, MAX_LETTERS = 32, 30
 
 _CHUNK = regex.compile(r"\S+")
@@ -45,14 +46,21 @@ class Reading(NamedTuple):
     doubt: float  # the cost of the changes alone
 
 
-@dataclass(frozen=True)
 class Speller:
-    statistics: Statistics
-    catalog: Vocabulary
-    logged: Vocabulary
-    logged_terms: Lookup  # a stem or a pair -> the logged queries that have it
-    typo_share: float  # of the words that the catalog lacks
-    pieces: Callable[[str], int]  # how many pieces the encoder cuts a word into
+    def __init__(
+        self, statistics: Statistics, catalog: Vocabulary, memory: Memory, pieces: Callable[[str], int]
+    ) -> None:
+        """`pieces` says how many pieces the encoder cuts a word into; a common word is one."""
+        self._statistics, self._catalog, self._logged, self._logged_terms = (
+            statistics,
+            catalog,
+            memory.words,
+            memory.terms,
+        )
+        # Where the log shows that unknown words are seldom typos, keeping one costs less.
+        self._unknown_cost = UNKNOWN_COST + 2 * min(log(2 * memory.typo_share), 0)
+        remembered = lru_cache(REMEMBERED_WORDS)
+        self._pieces, self._entry = remembered(pieces), remembered(self._look_up)
 
     def correct(self, query: str, language: str) -> tuple[str, float]:
         """The corrected query, and how doubtful the correction is: 0 where nothing was changed."""
@@ -97,37 +105,40 @@ class Speller:
                 and all(touching[place : place + taken - 1])
                 and self._count("".join(parts), language)
             ):
-                real = all(len(part) > 2 and (self._knows(part, language) or self.pieces(part) == 1) for part in parts)
+                real = all(len(part) > 2 and (self._knows(part, language) or self._pieces(part) == 1) for part in parts)
                 yield taken, ("".join(parts),), (taken - 1) * (REAL_WORDS_JOIN_COST if real else JOIN_COST)
         is_code = _CONSONANTS.fullmatch(word)
         if self._knows(word, language) or is_code or not MIN_EDITED_LETTERS <= len(word) <= MAX_LETTERS:
             return
-        common = COMMON_WORD_EDIT_COST * (self.pieces(word) == 1)
-        for near, cost in {**self.logged.near(word, language), **self.catalog.near(word, language)}.items():
+        common = COMMON_WORD_EDIT_COST * (self._pieces(word) == 1)
+        for near, cost in {**self._logged.near(word, language), **self._catalog.near(word, language)}.items():
             yield 1, (near,), cost + common
         for cut in range(2, len(word) - 1):
             if self._count(word[:cut], language) and self._count(word[cut:], language):
                 yield 1, (word[:cut], word[cut:]), SPLIT_COST * (1 + (min(cut, len(word) - cut) < 3)) + common
 
+    def _look_up(self, word: str, language: str) -> float:
+        return max(self._catalog.count(word, language), self._logged.count(word, language), -(word not in UNITS))
+
     def _knows(self, word: str, language: str) -> bool:
-        return word in UNITS or self.catalog.has(word, language) or self.logged.has(word, language)
+        return self._entry(word, language) >= 0
 
     def _count(self, word: str, language: str) -> float:
-        return self.catalog.count(word, language) + self.logged.count(word, language)
+        return max(self._entry(word, language), 0)
 
     def _frequency(self, term: str) -> float:
         key = key_of(term)
-        return self.statistics.frequencies.get(key) + self.logged_terms.get(key)
+        return self._statistics.frequencies.get(key) + self._logged_terms.get(key)
 
     def _cost(self, word: str, last: str, language: str) -> float:
         own = stem(word, language)
         if self._knows(word, language):
-            cost = -log(max(self._count(word, language), 1) / max(self.catalog.total, MIN_CORPUS_WORDS))
-        elif self.pieces(word) == 1 and len(word) > 2:
+            cost = -log(max(self._count(word, language), 1) / max(self._catalog.total, MIN_CORPUS_WORDS))
+        elif self._pieces(word) == 1 and len(word) > 2:
             cost = COMMON_WORD_COST
         else:
-            cost = UNKNOWN_COST + UNKNOWN_COST_PER_LETTER * len(word) + min(log(2 * self.typo_share), 0) * 2
-            return min(cost, INFLECTION_COST) if self.catalog.has(own, language) else cost
+            cost = self._unknown_cost + UNKNOWN_COST_PER_LETTER * len(word)
+            return min(cost, INFLECTION_COST) if self._catalog.has(own, language) else cost
         together = self._frequency(last + own) + self._frequency(own + last) / 2 if last else 0
         if not together:
             return cost

@@ -21,12 +21,16 @@ from querybag.understanding.bridge import whitening
 from querybag.understanding.table import QueryTable, pair_parts, query_parts, stem_parts
 
 MAX_ROWS = 2**17  # from the catalog, and as many again from the log
-BATCH, NEGATIVES = 1024, 1024  # more negatives were slower and no better
+BATCH = 1024  # each query meets the others' documents and as many random ones; more were slower and no better
 SCALE = 20.0  # of the logits
 RATE = 0.1
 RIDGE = 0.3  # keeps whitening from blowing up directions that hold only noise
 DOCUMENTS_PER_STEP, MIN_STEPS, MAX_STEPS = 180, 20, 800  # about six passes over the catalog
-BAG_STEPS, REAL_QUERIES = 50, 300  # real queries share each batch with the catalog's: alone they undo it
+BAG_STEPS, BAG_BATCH, REAL_QUERIES = (
+    40,
+    640,
+    320,
+)  # real queries share each batch with the catalog's: alone they undo it
 MIN_WORDS, MAX_WORDS = 2, 5  # drawn from a document to make a query
 TITLE_SHARE = 0.5  # of those queries, the share drawn from the title and labels alone
 MINOR_PART = 0.3  # the starting length of a trigram or pair, beside a stem's 1
@@ -79,7 +83,7 @@ class Teacher:
         words, asked = _matrix(self._word_parts, rows), _matrix(parts, rows)
 
         def batch(step: int) -> Batch:
-            inputs, wanted = self._invented(BATCH - real, words, rows, random)
+            inputs, wanted = self._invented(BAG_BATCH - real, words, rows, random)
             found = members[bags.members.items[draws[step]]]
             return vstack([inputs, asked[places[step]]], format="csr"), np.concatenate([wanted, found])
 
@@ -123,7 +127,7 @@ class Teacher:
     ) -> QueryTable:
         squares = np.zeros(len(table), np.float32)
         for step, (inputs, wanted) in enumerate(batches):
-            negatives = random.integers(len(self._documents), size=NEGATIVES)
+            negatives = random.integers(len(self._documents), size=len(wanted))
             choices, places = np.unique(np.append(wanted, negatives), return_inverse=True)
             targets, queries = self._targets[choices], inputs @ table
             lengths = np.maximum(np.linalg.norm(queries, axis=1, keepdims=True), 1e-2)

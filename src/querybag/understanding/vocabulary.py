@@ -70,10 +70,10 @@ class Vocabulary:
         return cls.of(dict(zip(entries, np.bincount(documents.words).tolist(), strict=True)))
 
     def has(self, word: str, language: str) -> bool:
-        return self.counts.get(key_of(f"{language}:{word}")) >= 0
+        return self.count(word, language) >= 0
 
     def count(self, word: str, language: str) -> float:
-        return max(self.counts.get(key_of(f"{language}:{word}")), 0)
+        return self.counts.get(key_of(f"{language}:{word}"))
 
     def near(self, word: str, language: str) -> dict[str, float]:
         """The words that may have been meant, each with the cost of the slip."""
