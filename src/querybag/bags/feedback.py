@@ -96,10 +96,11 @@ def _typed_queries(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     keys, places = [], []
     for query, language, _ in typed.iter_rows():
         tokens = analyze(query, language)
-        keys.append(query_key(tokens, language))
+        keys.append(query_key(tokens, language) if tokens else None)
         places.append(key_of(f"{settings.seed}:{family(tokens)}") % 2**32 / 2**32)
     return (
         typed.with_columns(key=pl.Series(keys, dtype=pl.Int64), place=pl.Series(places, dtype=pl.Float64))
+        .drop_nulls("key")  # a few letters, such as a lone accent, fold to nothing
         .sort("key", "len", "query", descending=[False, True, False])
         .with_columns(number=pl.col("key").rle_id().cast(pl.Int64), place=pl.col("place").first().over("key"))
     )

@@ -62,7 +62,7 @@ def print_training(training: Training) -> None:
         say(f"Held out: {training.held_out.queries:,} queries whose feedback played no part in fitting or choosing")
         _print_scores(training.held_out, "best", _COLUMNS)
     else:
-        say("Nothing was held out: that takes feedback for about a hundred queries.")
+        say("Nothing was held out: that takes feedback for about fifty queries.")
     if training.against_live:
         say()
         say(f"Against the live model, on {training.against_live.queries:,} queries whose feedback neither saw")
