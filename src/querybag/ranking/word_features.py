@@ -93,7 +93,8 @@ def _summarise(
         # Where in the title the words stand matters: "grill cover" ends with what it is.
         between, after = (last - first + 1 - placed, title - 1 - last) if placed else (absent, absent)
         labels /= max(lengths[row, LABELS], 1)
-        summary[:7, row] = cover, in_title, in_labels, in_prose, near, by_grams, least
-        summary[7:12, row] = -missed, -numbers, -rarest, last_word, labels
-        summary[12:, row] = placed / max(title, 1), first, between, after
+        covers = (cover, in_title, in_labels, in_prose, near, by_grams, least)
+        misses = (-missed, -numbers, -rarest, last_word, labels)
+        for place, value in enumerate((*covers, *misses, placed / max(title, 1), first, between, after)):
+            summary[place, row] = value
     return summary
