@@ -42,6 +42,7 @@ def reasons(report):
         ("windows.csv", "\ufeff" + CSV.replace("\n", "\r\n")),
         ("titled.csv", "Product export\n\n" + CSV.replace("\n", "\n,,\n")),
         ("european.csv", ' ID ;Title;PRICE\n00123;12" tv, red;1.299,50 €\n12E3;NA;5\n'),
+        ("wide.csv", CSV.replace("1299.5", "１２９９.５")),
         ("dollars.csv", CSV.replace("1299.5", '"$1,299.50"')),
         ("tabs.tsv", 'id\ttitle\tprice\n00123\t12" tv, red\t1299.5\n12E3\tNA\t5\n'),
         ("lines.jsonl", "\n\n".join(map(json.dumps, ROWS))),
@@ -87,9 +88,9 @@ def test_columns_are_mapped_and_only_declared_ones_kept(tmp_path):
 
 
 def test_a_row_that_is_too_wide_is_counted_and_never_shifted(tmp_path):
-    documents, (report,) = catalog(tmp_path, "a.csv", "id,title,price\n1,hat, red,5\n2,cap,soon\n")
+    documents, (report,) = catalog(tmp_path, "a.csv", "id,title,price\n1,hat, red,5\n2,cap,soon\nTotal,,5\n")
     assert documents == {"2": {"title": "cap"}}
-    assert [(problem.rows, problem.first) for problem in report.skipped] == [(1, "line 2")]
+    assert [(problem.rows, problem.first) for problem in report.skipped] == [(1, "line 2"), (1, "line 4: 'Total'")]
     assert [problem.first for problem in report.notes] == ["line 3: 'soon'"]
 
 

@@ -1,5 +1,6 @@
 """The commands. Results go to standard output; progress and errors go to standard error."""
 
+import io
 import json
 import sys
 import tempfile
@@ -166,6 +167,8 @@ def evaluate(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a title may have letters that the terminal lacks
     try:
         app()
     except QuerybagError as error:

@@ -19,8 +19,9 @@ Catalog = dict[str, Fields]
 
 def read_catalog(source: Source, settings: Settings) -> tuple[Catalog, list[InputReport]]:
     tables = _read(source, settings, "catalog", ("id", "title"))
+    texts = [name for name, field_type in settings.field_types.items() if field_type == "text"]
     for table in tables:
-        table.skip(pl.all_horizontal(pl.exclude("id", PLACE).is_null()), "nothing but an id", "id")
+        table.skip(pl.all_horizontal(pl.col(texts).is_null()), "no title or other text", "id")
         table.note(pl.col("title").is_null(), "no title", "id")
     sources = ", ".join(table.source for table in tables) or "catalog"
     catalog = _documents(tables)

@@ -38,7 +38,7 @@ def read_tables(source: Source, layout: Layout, encoding: str) -> list[Table]:
 
 
 def _is_one(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike) or hasattr(source, "columns")
+    return isinstance(source, str | os.PathLike) or hasattr(type(source), "columns")
 
 
 def _parts(source: Source, kind: str) -> list[Source]:

@@ -12,7 +12,7 @@ _EARLIEST, _LATEST = 0, 2**42  # milliseconds: 1970 to 2109
 
 def numbers(cells: pl.Series) -> pl.Series:
     """A comma is the decimal sign if the column shows so anywhere; otherwise it groups thousands."""
-    bare = cells.str.replace_all(r"[\p{Sc}\s']|^[A-Z]{3}|[A-Z]{3}$", "")
+    bare = cells.str.normalize("NFKC").str.replace_all(r"[\p{Sc}\s']|^[A-Z]{3}|[A-Z]{3}$", "")
     if bare.str.contains(r",(\d{1,2}|\d{4,})$|\.\d{3},|^0,").any():
         bare = bare.str.replace_all(r"\.(\d{3})\b", "$1").str.replace(",", ".", literal=True)
     values = bare.str.replace_all(r",(\d{3})\b", "$1").cast(pl.Float64, strict=False)
