@@ -105,7 +105,7 @@ class Learner:
         blends, totals = np.array(BLENDS, np.float32), np.zeros(len(BLENDS))
         heaviest = sorted(cases, key=lambda case: -case.weight)[:MAX_BLEND_QUERIES]
         for case in tracked(heaviest, "Blending vectors", self._progress):
-            cosines = blends @ [documents.vectors.dot(part) for part in _meaning(searcher, case).parts()]
+            cosines = blends @ [documents.vectors.dot(part) for part in _meaning(searcher, case).parts]
             totals += [case.weight**0.5 * ndcg(case, documents.ids.take(top(row, 10, -np.inf))) for row in cosines]
         return BLENDS[totals.argmax()]
 

@@ -52,7 +52,7 @@ def features(
         rows, start = slice(start, start + len(table.rows)), start + len(table.rows)
         fill(word_features(meaning.wording, table.documents, table.rows, statistics), rows)
         fill(_title_words(meaning, table, model), rows)
-    fill(_cosines(meaning, vectors, model))
+    fill(_cosines(meaning, vectors))
     fill(_bags(meaning, numbers, memory))
     _impute(matrix, window, absent, columns.VECTORS)
 
@@ -79,9 +79,9 @@ def features(
     return matrix
 
 
-def _cosines(meaning: Meaning, vectors: np.ndarray, model: QueryModel) -> Columns:
+def _cosines(meaning: Meaning, vectors: np.ndarray) -> Columns:
     centroids = (meaning.prediction.centroid, meaning.prediction.own_centroid)
-    own = (meaning.vector(model.blend), meaning.typed, meaning.corrected, meaning.table, meaning.bridged, *centroids)
+    own = (meaning.vector, meaning.typed, meaning.corrected, meaning.table, meaning.bridged, *centroids)
     return dict(zip(columns.VECTORS, products(np.array(own, np.float32), vectors), strict=True))
 
 

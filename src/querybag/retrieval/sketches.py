@@ -54,8 +54,8 @@ def _closest(words: np.ndarray, signs: np.ndarray, ones: np.ndarray, twos: np.nd
             differ = column[row] ^ sign
             distances[row] += _ones(differ & one) + np.uint64(2) * _ones(differ & two)
     tally = np.zeros(3 * 64 * len(words) + 1, np.int64)
-    for distance in distances:
-        tally[distance] += 1
+    for row in range(len(distances)):
+        tally[distances[row]] += 1
     found, limit = 0, 0
     while found < count and limit < len(tally):
         found, limit = found + tally[limit], limit + 1

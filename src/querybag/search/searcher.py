@@ -48,9 +48,8 @@ class Searcher:
         if mode == "base":
             return self._nearest(self.interpreter.encode(wording.query), depth)
         meaning = self.interpreter.understand(wording)
-        vector = meaning.vector(self._model.blend)
         if mode == "semantic":
-            return self._nearest(vector, depth)
+            return self._nearest(meaning.vector, depth)
         found, matrix = self.window(meaning)
         scores = self.snapshot.model.ranker.score(matrix)
         order = np.argsort(-scores, kind="stable")[:depth]
@@ -60,12 +59,12 @@ class Searcher:
             order = top(first_stage, depth - len(rows), -np.inf)
             rows = np.append(rows, found.rest[order])
             scores = np.append(scores, scores[-1] - 1 + first_stage[order] - first_stage[order[:1]])
-        return Ranking(rows, scores, len(found.window) + len(found.rest), vector)
+        return Ranking(rows, scores, len(found.window) + len(found.rest), meaning.vector)
 
     def window(self, meaning: Meaning, *others: Candidates) -> tuple[Retrieved, np.ndarray]:
         """What the lanes find, and the features of the window followed by those of any other candidates."""
         bag = sum(meaning.prediction.votes[name] for name in _BAG_LANE)
-        vector, keys = meaning.vector(self._model.blend), self._model.memory.bags.keys
+        vector, keys = meaning.vector, self._model.memory.bags.keys
         found = retrieve(self.generation, meaning.wording.tokens, vector, keys, np.asarray(bag))
         tables = [Candidates(self.generation.documents, found.window), *(table for table in others if len(table.rows))]
         return found, features(meaning, tables, len(found.window), self._model, self.generation.statistics)
@@ -93,7 +92,7 @@ class Searcher:
             places = np.append(np.flatnonzero(same), changed)
             scores[places] = self.snapshot.model.ranker.score(matrix, len(found.window))[len(found.window) :]
             scores[[not fields for _, fields in merged]] = scores.min(initial=0) - 1  # nothing is known of these
-            vector = meaning.vector(self._model.blend)
+            vector = meaning.vector
         order = np.argsort(-scores, kind="stable")
         hits = [Hit(merged[place][0], float(scores[place]), merged[place][1]) for place in order]
         return Results(hits, len(hits), _understanding(wording, vector))

@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from querybag.store.compiled import compiled
+
 
 def offsets_of(lengths: Iterable[int] | np.ndarray) -> np.ndarray:
     """Where each of a run of lists starts, and where the last ends."""
@@ -64,9 +66,23 @@ class Lookup:
         return len(self.keys) - 1
 
     def __getitem__(self, keys: np.ndarray) -> np.ndarray:
-        places = self.keys.searchsorted(keys)
-        return self.values[np.where(self.keys[places] == keys, places, -1)]
+        return self.values[_places(self.keys, keys.ravel()).reshape(keys.shape)]
 
     def get(self, key: int) -> float:
         place = self.keys.searchsorted(key)
         return self.values.item(place if self.keys.item(place) == key else -1)
+
+
+@compiled
+def _places(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Each wanted key's place, or -1. All the searches halve in step, so they wait for memory together."""
+    places, span = np.zeros(len(wanted), np.int64), len(keys)
+    while span > 1:
+        half = span >> 1
+        for search in range(len(wanted)):
+            places[search] += half * (keys[places[search] + half] <= wanted[search])
+        span -= half
+    for search in range(len(wanted)):
+        if keys[places[search]] != wanted[search]:
+            places[search] = -1
+    return places

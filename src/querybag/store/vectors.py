@@ -34,7 +34,9 @@ class Vectors:
         return len(self.scales)
 
     def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
-        return self.codes[rows] * self.scales[rows, None]
+        floats = self.codes[rows].astype(np.float32)
+        floats *= self.scales[rows, None]
+        return floats
 
     def take(self, rows: np.ndarray) -> "Vectors":
         return Vectors(self.codes[rows], self.scales[rows])

@@ -57,13 +57,8 @@ class Meaning:
     bridged: np.ndarray
     familiarity: float  # the share of its words that the catalog has
     prediction: Prediction
-
-    def parts(self) -> np.ndarray:
-        """What the query's vector is blended from. The table counts as far as it knows the words."""
-        return np.array([self.base, self.familiarity * self.table, self.prediction.centroid, self.bridged])
-
-    def vector(self, blend: list[float]) -> np.ndarray:
-        return unit(np.array(blend, np.float32) @ self.parts())
+    parts: np.ndarray  # what `vector` is blended from; the table counts as far as it knows the words
+    vector: np.ndarray
 
 
 class Interpreter:
@@ -97,7 +92,9 @@ class Interpreter:
         language = terms.key_of(wording.language)
         prediction = predict(self.model.memory, own[own >= 0], wording.tokens, language, base, table)
         bridged, familiarity = self.model.memory.bridge.vector(base), float(known.sum() / max(len(known), 1))
-        return Meaning(wording, typed, corrected, base, table, bridged, familiarity, prediction)
+        parts = np.array([base, familiarity * table, prediction.centroid, bridged])
+        vector = unit(np.array(self.model.blend, np.float32) @ parts)
+        return Meaning(wording, typed, corrected, base, table, bridged, familiarity, prediction, parts, vector)
 
     def bag_row(self, tokens: list[Token], language: str) -> int:
         """The query's row among the bags, or -1."""
