@@ -31,10 +31,9 @@ class Retrieved:
 
 def word_scores(generation: Generation, tokens: list[Token]) -> np.ndarray:
     """BM25F of every row, over the query's stems, pairs, quantities and model numbers."""
-    weights = dict.fromkeys(terms.extras(tokens), EXTRA_WEIGHT) | dict.fromkeys(terms.pairs(tokens), PAIR_WEIGHT)
+    weights = dict.fromkeys(terms.extras(tokens), EXTRA_WEIGHT)
     for pair in terms.pairs(tokens):
-        if generation.stems.get(terms.key_of(pair)):
-            weights[pair] = COMPOUND_WEIGHT
+        weights[pair] = COMPOUND_WEIGHT if generation.stems.get(terms.key_of(pair)) else PAIR_WEIGHT
     weights |= {token.stem: 1.0 for token in tokens}
     keys, factors = terms.keys_of(weights), list(weights.values())
     return generation.postings.total(generation.terms[keys], generation.statistics.rarity(keys) * factors)

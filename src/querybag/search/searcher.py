@@ -82,8 +82,8 @@ class Searcher:
             changed = np.flatnonzero(~same)
             tables = [Candidates(documents, rows[same])]
             if len(changed):
-                vectors = documents.vectors.take(rows[changed])
-                vectors = Vectors(vectors.codes, vectors.scales * (rows[changed] >= 0))
+                own = rows[changed]
+                vectors = Vectors(documents.vectors.codes[own], documents.vectors.scales[own] * (own >= 0))
                 fresh = [merged[place] for place in changed]
                 analysed = analyse_documents(fresh, vectors, self.generation.settings, documents.mean_lengths)
                 tables.append(Candidates(analysed, np.arange(len(changed))))

@@ -38,9 +38,6 @@ class Vectors:
         floats *= self.scales[rows, None]
         return floats
 
-    def take(self, rows: np.ndarray) -> "Vectors":
-        return Vectors(self.codes[rows], self.scales[rows])
-
     def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Vectors":
         """These vectors through a function of their rows, without ever holding all of them as floats."""
         return Vectors.joined(
