@@ -18,6 +18,7 @@ class Bags:
     queries: Strings
     languages: Strings
     rows: Lookup  # a query's key -> its number
+    query_keys: np.ndarray
     ids: Strings
     keys: np.ndarray  # of the ids
     numbers: Lookup  # an id's key -> the document's number
@@ -29,6 +30,7 @@ class Bags:
     specificity: np.ndarray
     evidence: np.ndarray  # a bag's total weight; a fresh click on the first result weighs 1
     votes: np.ndarray  # the clicks that count, and the relevant judgments
+    public: np.ndarray  # whether the query may be shown to other users
     popularity: np.ndarray  # per document, and a last row of zeros: its share of all weight, and of recent weight
 
     def __len__(self) -> int:
@@ -46,9 +48,9 @@ class Bags:
 
     def queries_of(self, id_: str) -> dict[str, float]:
         number = int(self.numbers.get(key_of(id_)))
-        if number < 0:
-            return {}
-        queries, weights = self.holders[number]
+        return self.by_text(*self.holders[number]) if number >= 0 else {}
+
+    def by_text(self, queries: np.ndarray, weights: np.ndarray) -> dict[str, float]:
         shares: dict[str, float] = {}
         for query, share in zip(self.queries.take(queries), (weights / weights.sum()).tolist(), strict=True):
             shares[query] = shares.get(query, 0.0) + share  # the same text can be a query in two languages

@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from querybag.bags import position
-from querybag.schema.settings import Settings
+from querybag.bags.counting import person, usage_of
+from querybag.schema.settings import MIN_USERS, NO_DOCUMENT, Settings
 from querybag.store.evidence import Evidence
 from querybag.text.analyzer import Token, analyze
 from querybag.text.terms import family, key_of, wording
@@ -24,7 +25,7 @@ def query_key(tokens: list[Token], language: str) -> int:
 
 @dataclass(frozen=True)
 class Feedback:
-    queries: pl.DataFrame  # a row for each wording: text, language, key
+    queries: pl.DataFrame  # a row for each wording: text, language, key, and the columns of `usage_of`
     votes: pl.DataFrame  # query, document, change, timestamp, count, weight (of each), start, end, draw
     judgments: pl.DataFrame  # query, document, change, source, grade, place
     propensities: np.ndarray
@@ -46,19 +47,24 @@ class Feedback:
         documents = pl.DataFrame({"id": ids, "own": languages}, pl.Schema({"id": pl.String, "own": pl.String}))
         documents = documents.with_row_index("document").with_columns(pl.col("document").cast(pl.Int64))
         events, judgments = (
-            rows.join(documents, "id", maintain_order="left").with_columns(pl.col("language").fill_null(pl.col("own")))
+            rows.join(documents, "id", "left", maintain_order="left")
+            .filter(pl.col("document").is_not_null() | (pl.col("id") == NO_DOCUMENT))
+            .with_columns(language=pl.coalesce("language", "own", pl.lit(settings.language)))
             for rows in (evidence.events, evidence.judgments)
         )
-        typed = _typed_queries(pl.concat(rows.select("query", "language") for rows in (events, judgments)), settings)
+        events = events.with_columns(person=person())
+        typed = _typed_queries(events, judgments, settings)
         if not pooled:
             typed = typed.sort("query", "language").with_columns(number=pl.int_range(pl.len()))
         events, judgments = (
             rows.join(typed, ["query", "language"], maintain_order="left").with_columns(query="number")
             for rows in (events, judgments)
         )
+        queries = typed.unique("number", keep="first", maintain_order=True).select("language", "key", text="query")
+        usage, events = usage_of(events, judgments, len(queries), settings), events.drop_nulls("document")
         curve = position.propensities(events)
         return cls(
-            typed.unique("number", keep="first", maintain_order=True).select("language", "key", text="query"),
+            queries.hstack(usage),
             _placed(_votes(events, curve, settings), settings.seed),
             judgments.select("query", "document", "change", "source", "grade", "place"),
             curve,
@@ -90,18 +96,21 @@ class Feedback:
         return latest.group_by("query", "document").agg(pl.col("grade").mean()).sort("query", "document")
 
 
-def _typed_queries(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """Each query as typed, with the number of its wording. A wording's commonest form comes first."""
-    typed = rows.group_by("query", "language").len()
+def _typed_queries(events: pl.DataFrame, judgments: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """Each query as typed, with the number of its wording. The form that most people typed comes first."""
+    forms = ["query", "language"]
+    logged = events.group_by(forms).agg(people=pl.col("person").drop_nulls().n_unique(), rows=pl.len())
+    judged = judgments.group_by(forms).agg(people=pl.lit(MIN_USERS, pl.UInt32), rows=pl.len())
+    typed = pl.concat([logged, judged]).group_by(forms).sum()
     keys, places = [], []
-    for query, language, _ in typed.iter_rows():
+    for query, language in typed.select(forms).iter_rows():
         tokens = analyze(query, language)
         keys.append(query_key(tokens, language) if tokens else None)
         places.append(key_of(f"{settings.seed}:{family(tokens)}") % 2**32 / 2**32)
     return (
         typed.with_columns(key=pl.Series(keys, dtype=pl.Int64), place=pl.Series(places, dtype=pl.Float64))
         .drop_nulls("key")  # a few letters, such as a lone accent, fold to nothing
-        .sort("key", "len", "query", descending=[False, True, False])
+        .sort("key", "people", "rows", "query", descending=[False, True, True, False])
         .with_columns(number=pl.col("key").rle_id().cast(pl.Int64), place=pl.col("place").first().over("key"))
     )
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from querybag.bags.bags import Bags
 from querybag.bags.feedback import Feedback
+from querybag.bags.usage import MAX_QUERIES
 from querybag.store.columns import Lookup, Strings
 from querybag.store.lists import Lists
 from querybag.store.vectors import Vectors, unit_rows
@@ -15,7 +16,6 @@ from querybag.text.terms import keys_of
 JUDGMENT_WEIGHT = 5.0  # the top grade is worth this many fresh clicks
 OLDEST_WEIGHT = 0.02  # an old click fades to this, so a rare query is not forgotten
 RECENT_SPEED = 10  # how many times faster `recent` fades; it catches a launch or a season
-MAX_QUERIES = 200_000  # the bags with most evidence are kept: each costs an encoding and is scanned per query
 PRIOR_VOTES = 0.5  # how far a small bag's specificity is drawn to the typical one
 _DAY = 86_400_000
 
@@ -74,6 +74,7 @@ def make_bags(feedback: Feedback, ids: Sequence[str], vectors: Vectors, half_lif
         queries=Strings.of(texts["text"]),
         languages=Strings.of(texts["language"]),
         rows=Lookup.of_rows(texts["key"].to_numpy()),
+        query_keys=texts["key"].to_numpy().copy(),
         ids=Strings.of(names),
         keys=keys_of(names),
         numbers=Lookup.of_rows(keys_of(names)),
@@ -85,6 +86,7 @@ def make_bags(feedback: Feedback, ids: Sequence[str], vectors: Vectors, half_lif
         specificity=_specificity(means, np.bincount(query, squares), evidence),
         evidence=evidence.astype(np.float32),
         votes=np.bincount(query, pairs["votes"].to_numpy()).astype(np.int64),
+        public=texts["public"].to_numpy().copy(),
         popularity=np.stack([popularity(weight), popularity(recent)], axis=1).astype(np.float32),
     )
 

@@ -13,7 +13,7 @@ from typer import Argument, Option
 import querybag
 from querybag.cli import printing
 from querybag.schema.errors import InputError, QuerybagError
-from querybag.schema.settings import MODES
+from querybag.schema.settings import MODES, PARTS
 
 MISTAKE, REFUSED = 2, 3  # exit codes
 
@@ -29,8 +29,13 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The index folder.", show_
 Query = Annotated[str, Argument(metavar="QUERY", show_default=False)]
 Clicks = Annotated[list[Path] | None, Option(metavar="FILE", help="A click log. May be repeated.")]
 Judgments = Annotated[list[Path] | None, Option(metavar="FILE", help="Relevance judgments. May be repeated.")]
+Spans = Annotated[list[Path] | None, Option(metavar="FILE", help="Queries with labelled entities. May be repeated.")]
+Queries = Annotated[Path, Argument(metavar="FILE", help="A query on each line; - for standard input.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write each list there, whole, as a CSV file.")]
+Without = Annotated[list[str] | None, Option(metavar="PART", help=f"Switch off any of: {', '.join(PARTS)}.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the comparison as an HTML report.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
+NoPublish = Annotated[bool, Option("--no-publish", help="Only report: change nothing.")]
 Count = Annotated[int, Option("-k", metavar="N", help="How many hits.")]
 Mode = Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(MODES)}.")]
 Language = Annotated[str | None, Option(metavar="CODE", help="The query's language, if the index has several.")]
@@ -54,6 +59,7 @@ def build(
     clicks: Clicks = None,
     judgments: Judgments = None,
     history: Annotated[list[Path] | None, Option(metavar="FILE", help="Products that have left the catalog.")] = None,
+    spans: Spans = None,
     config: Annotated[Path | None, Option(metavar="FILE.toml", help="Column names, fields and settings.")] = None,
     encoder: Annotated[str | None, Option(metavar="NAME", help="An ONNX encoder's hub name or folder.")] = None,
     language: Annotated[str | None, Option(metavar="CODE", help="The catalog's language; en by default.")] = None,
@@ -69,6 +75,7 @@ def build(
         clicks=clicks,
         judgments=judgments,
         history=history,
+        spans=spans,
         config=config,
         encoder=encoder,
         language=language,
@@ -83,7 +90,8 @@ def train(
     folder: Folder,
     clicks: Clicks = None,
     judgments: Judgments = None,
-    no_publish: Annotated[bool, Option("--no-publish", help="Only report: change nothing.")] = False,
+    spans: Spans = None,
+    no_publish: NoPublish = False,
     force: Annotated[bool, Option("--force", help="Publish even a model that is worse than the live one.")] = False,
     report: Report = None,
     as_json: Json = False,
@@ -91,7 +99,9 @@ def train(
     """Add feedback and learn again. Exits with 3 if the new model is worse than the live one."""
     _check_writable(report)
     index = querybag.open(folder)
-    training = index.train(clicks=clicks, judgments=judgments, publish=not no_publish, force=force, progress=True)
+    training = index.train(
+        clicks=clicks, judgments=judgments, spans=spans, publish=not no_publish, force=force, progress=True
+    )
     _finish_training(index, report, as_json)
     if training.refused:
         raise typer.Exit(REFUSED)
@@ -104,32 +114,66 @@ def search(
     k: Count = 10,
     offset: Annotated[int, Option(metavar="N", help="How many hits to pass over.")] = 0,
     mode: Mode = "best",
+    without: Without = None,
     language: Language = None,
     as_json: Json = False,
 ) -> None:
     """Search an index."""
-    results = querybag.open(folder).search(query, k, offset, mode, language=language)
+    results = querybag.open(folder).search(query, k, offset, mode, language=language, without=without or ())
     printing.print_json(results) if as_json else printing.print_results(results, offset)
 
 
 @app.command()
 def search_many(
     folder: Folder,
-    queries: Annotated[Path, Argument(metavar="FILE", help="A query on each line; - for standard input.")],
+    queries: Queries,
     k: Count = 10,
     mode: Mode = "best",
+    without: Without = None,
     language: Language = None,
     as_json: Json = False,
 ) -> None:
     """Search for each query in a file."""
-    lines = [line.strip() for line in _text(queries).split("\n") if line.strip()]
-    found = querybag.open(folder).search_many(lines, k, mode=mode, language=language, progress=True)
+    found = querybag.open(folder).search_many(
+        _lines(queries), k, mode=mode, language=language, without=without or (), progress=True
+    )
     if as_json:
         printing.print_json(found)
         return
     for results in found:
         printing.print_results(results)
         printing.say()
+
+
+@app.command()
+def understand(folder: Folder, query: Query, language: Language = None, as_json: Json = False) -> None:
+    """Say what a query means."""
+    meaning = querybag.open(folder).understand(query, language=language)
+    printing.print_json(meaning) if as_json else printing.print_understanding(meaning)
+
+
+@app.command()
+def understand_many(folder: Folder, queries: Queries, language: Language = None, as_json: Json = False) -> None:
+    """Say what each query in a file means."""
+    meanings = querybag.open(folder).understand_many(_lines(queries), language=language, progress=True)
+    if as_json:
+        printing.print_json(meanings)
+        return
+    for meaning in meanings:
+        printing.print_understanding(meaning)
+        printing.say()
+
+
+@app.command()
+def suggest(
+    folder: Folder,
+    typed: Annotated[str, Argument(metavar="TEXT", show_default=False)],
+    k: Annotated[int, Option("-k", metavar="N", help="How many suggestions.")] = 10,
+    as_json: Json = False,
+) -> None:
+    """Complete the start of a query."""
+    found = querybag.open(folder).suggest(typed, k)
+    printing.print_json(found) if as_json else printing.say(*found)
 
 
 @app.command()
@@ -166,6 +210,34 @@ def evaluate(
     printing.print_json(evaluation) if as_json else printing.print_evaluation(evaluation)
 
 
+@app.command()
+def enrich(folder: Folder, out: Out = None, no_publish: NoPublish = False, as_json: Json = False) -> None:
+    """Fill in missing values for search to use, and list wrong values and duplicates."""
+    found = querybag.open(folder).enrich(out=out, publish=not no_publish, progress=True)
+    if as_json:
+        printing.print_json(found)
+        return
+    printing.print_lists(found, out)
+    used = sum(value.used for value in found.filled)
+    printing.say(
+        "Not published." if no_publish else f"Published. Search uses the {used:,} filled values that are sure."
+    )
+
+
+@app.command()
+def insights(
+    folder: Folder,
+    out: Out = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the top of each list as a page.")] = None,
+    limit: Annotated[int, Option(metavar="N", help="The most rows in each list.")] = 1000,
+    as_json: Json = False,
+) -> None:
+    """List broad, failing and zero-result queries, equivalence classes and mined synonyms."""
+    _check_writable(report)
+    found = querybag.open(folder).insights(limit, out=out, report=report)
+    printing.print_json(found) if as_json else printing.print_lists(found, out)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a title may have letters that the terminal lacks
@@ -197,6 +269,10 @@ def _text(file: Path | None) -> str:
         return (sys.stdin.buffer.read() if file is None or str(file) == "-" else file.read_bytes()).decode("utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise InputError(f"{file}: cannot read it ({error}). Give a UTF-8 text file.") from error
+
+
+def _lines(file: Path) -> list[str]:
+    return [line.strip() for line in _text(file).split("\n") if line.strip()]
 
 
 def _json(file: Path | None) -> Any:

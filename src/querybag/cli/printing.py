@@ -2,16 +2,18 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from querybag.schema.reports import Evaluation, InputReport, Scores, Training
-from querybag.schema.results import Results, as_json
+from querybag.schema.reports import Enrichment, Evaluation, InputReport, Insights, Scores, Training
+from querybag.schema.results import Results, Understanding, as_json
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_TOP_ROWS, _WIDEST_CELL = 5, 60
 _COLUMNS = ("ndcg@10", "mrr@10", "recall@100", "zero_results", "judged@10")
 
 
@@ -20,8 +22,8 @@ def plain(text: object) -> str:
     return _CONTROL.sub(" ", str(text))
 
 
-def say(text: str = "") -> None:
-    print(plain(text))
+def say(*lines: str) -> None:
+    print("\n".join(map(plain, lines)))
 
 
 def print_json(result: Any) -> None:
@@ -44,12 +46,51 @@ def print_results(results: Results, offset: int = 0) -> None:
     understanding = results.understanding
     reading = f", read as {understanding.corrected!r}" if understanding.corrected != understanding.query else ""
     say(f"{results.total:,} found for {understanding.query!r}{reading}")
+    for action in results.actions:
+        if action.kind != "corrected":
+            say(
+                f"  {action.kind} {action.detail}"
+                if action.kind != "relaxed"
+                else f"  relaxed: dropped {action.detail}"
+            )
     rows = [
         [str(rank), hit.id, hit.fields.get("title", ""), f"{hit.score:.3f}"]
         for rank, hit in enumerate(results.hits, offset + 1)
     ]
     if rows:
         print_table(["#", "id", "title", "score"], rows, text_columns=3)
+
+
+def print_understanding(meaning: Understanding) -> None:
+    query = meaning.query
+    lines = {
+        "corrected": meaning.corrected if meaning.corrected != query else "",
+        "segments": " | ".join(meaning.segments),
+        "entities": "; ".join(f"{e.type} = {e.value} ({query[e.start : e.end]!r})" for e in meaning.entities),
+        "category": "; ".join(meaning.category.values()) or ("unsure" if meaning.categories else ""),
+        "categories": "; ".join(f"{category.value} {category.probability:.2f}" for category in meaning.categories[:5]),
+        "specificity": f"{meaning.specificity:.2f}",
+        "evidence": f"{meaning.evidence:,.1f}" if meaning.evidence else "none, so all is predicted",
+        "journey": "" if meaning.journey is None else f"{meaning.journey:.2f}",
+        "canonical": meaning.canonical or "",
+        "equivalents": "; ".join(f"{other.query} {other.similarity:.2f}" for other in meaning.equivalents),
+        "hint": ": ".join(filter(None, [meaning.hint.kind, "; ".join(meaning.hint.options)])),
+    }
+    say(repr(query), *(f"  {name:12}{text}" for name, text in lines.items() if text))
+
+
+def print_lists(findings: Enrichment | Insights, out: Path | None) -> None:
+    """The top of each list."""
+    for name, rows in vars(findings).items():
+        say(f"{name.replace('_', ' ').capitalize()}: {len(rows):,}" + (f", in {out / name}.csv" if out else ""))
+        if rows:
+            cells = [[_cell(value) for value in vars(row).values()] for row in rows[:_TOP_ROWS]]
+            print_table(list(vars(rows[0])), cells, text_columns=len(cells[0]))
+        say()
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)[:_WIDEST_CELL]
 
 
 def print_training(training: Training) -> None:

@@ -62,6 +62,7 @@ class Encoder:
             }
             outputs = [output.name for output in self._session.get_outputs()]
             self._output = ["sentence_embedding" if "sentence_embedding" in outputs else outputs[0]]
+            self._states = [output.name for output in self._session.get_outputs() if len(output.shape) == 3][:1]
             self.dimensions = len(self.query("test"))
         except Exception as error:  # tokenizers and ONNX Runtime raise plain exceptions
             raise EncoderError(f"{folder}: cannot run the encoder ({error}).") from error
@@ -78,6 +79,20 @@ class Encoder:
     def pieces(self, word: str) -> int:
         """How many pieces the tokenizer cuts a word into. A common word is one piece."""
         return len(self._tokenizer.encode(word, add_special_tokens=False))
+
+    def in_context(self, query: str, spans: Sequence[tuple[int, int]]) -> np.ndarray:
+        """A row for each span: how its pieces' states differ from the query's mean state, then that mean."""
+        prefix = self.recipe.query_prefix
+        encoding = self._tokenizer.encode(prefix + query)
+        ids = encoding.ids[: self.recipe.max_tokens]
+        states = self._outputs(self._states or self._output, ids)
+        states = np.broadcast_to(states, (len(ids), states.shape[-1]))  # a model may give one state for the whole
+        states = states / np.linalg.norm(states, axis=1).mean()
+        starts, ends = np.array(encoding.offsets[: len(ids)]).T - len(prefix)
+        inside = np.array([(starts < end) & (ends > start) for start, end in spans], np.float32)
+        mean = states.mean(axis=0)
+        own = inside @ (states - mean) / np.maximum(inside.sum(axis=1, keepdims=True), 1)
+        return np.hstack([own, np.broadcast_to(mean, own.shape)])
 
     def _encode_all(self, prefix: str, texts: Sequence[str], stage: str, progress: Progress) -> np.ndarray:
         vectors = np.empty((len(texts), self.dimensions), np.float32)
@@ -106,7 +121,10 @@ class Encoder:
         return unit(np.sum([len(chunk) * self._run(head + chunk + tail) for chunk in chunks], axis=0))
 
     def _run(self, ids: list[int]) -> np.ndarray:
+        states = self._outputs(self._output, ids)
+        return unit(states if states.ndim == 1 else _POOL[self.recipe.pooling](states))
+
+    def _outputs(self, names: list[str], ids: list[int]) -> np.ndarray:
         known = {"input_ids": ids, "attention_mask": [1] * len(ids), "position_ids": range(len(ids))}
         feeds = {name: np.array([known.get(name, [0] * len(ids))], dtype) for name, dtype in self._inputs.items()}
-        states = self._session.run(self._output, feeds)[0][0].astype(np.float32, copy=False)
-        return unit(states if states.ndim == 1 else _POOL[self.recipe.pooling](states))
+        return self._session.run(names, feeds)[0][0].astype(np.float32, copy=False)

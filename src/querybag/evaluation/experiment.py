@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from querybag.schema.reports import Evaluation, QueryResult
 from querybag.schema.settings import MODES
 from querybag.search.searcher import Searcher
 from querybag.text.terms import keys_of
+from querybag.understanding.interpreter import Wording
 
 System = Callable[[Case], list[str]]
 """The ids that a system returns for a case, best first."""
@@ -46,9 +48,9 @@ def experiment(
     return Evaluation(**vars(overall), leader=leader, slices=slices, trained_on=0, results=results)
 
 
-def system_of(searcher: Searcher, mode: str) -> System:
+def system_of(searcher: Searcher, mode: str, read: Callable[[str, str | None], Wording] | None = None) -> System:
     def ids(case: Case) -> list[str]:
-        ranking = searcher.rank(searcher.interpreter.read(case.query, case.language), DEPTH, mode)
+        ranking = searcher.rank((read or searcher.interpreter.read)(case.query, case.language), DEPTH, mode)
         return searcher.generation.documents.ids.take(ranking.rows)
 
     return ids
@@ -58,10 +60,10 @@ def compare_modes(
     searcher: Searcher, cases: Sequence[Case], tags: Mapping[str, Iterable[str]], progress: Progress
 ) -> Evaluation:
     """`best` against the other modes. `tags` are the user's own slices, by query."""
-    interpreter = searcher.interpreter
+    interpreter, read = searcher.interpreter, lru_cache(1)(searcher.interpreter.read)
 
     def slices_of(case: Case, result: QueryResult) -> Iterable[str]:
-        wording = interpreter.read(case.query, case.language)
+        wording = read(case.query, case.language)
         row = interpreter.bag_row(wording.typed, wording.language)
         yield "unseen" if row < 0 else "head" if interpreter.model.memory.bags.votes[row] >= HEAD_VOTES else "tail"
         if not interpreter.statistics.frequencies[keys_of(token.stem for token in wording.typed)].all():
@@ -72,7 +74,7 @@ def compare_modes(
             yield "base all right" if found else "base all wrong"
         yield from (f"tag: {tag}" for tag in tags.get(case.query, ()))
 
-    systems = {mode: system_of(searcher, mode) for mode in MODES}
+    systems = {mode: system_of(searcher, mode, read) for mode in MODES}
     evaluation = experiment(cases, systems, "best", slices_of, "Evaluating", progress)
     seen = sum(evaluation.slices[name].queries for name in ("head", "tail") if name in evaluation.slices)
     return replace(evaluation, trained_on=seen)

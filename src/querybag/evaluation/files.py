@@ -13,6 +13,7 @@ from querybag.inputs.table import LIST_SEPARATOR
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress
 from querybag.schema.reports import Evaluation
+from querybag.schema.settings import NO_DOCUMENT
 from querybag.search.searcher import Searcher
 from querybag.store.evidence import Evidence
 from querybag.text.terms import keys_of
@@ -29,8 +30,8 @@ def evaluate_feedback(searcher: Searcher, judgments: Source, clicks: Source, pro
                     tag.strip() for tag in cell.replace(LIST_SEPARATOR, ",").split(",")
                 )
         evidence = evidence.adding(table, change=0, secret=b"")
-        unlisted = searcher.generation.rows[keys_of(table.frame["id"])] < 0
-        table.note(pl.Series(unlisted), "not in the catalog, so it counts as a miss", "id")
+        unlisted = pl.Series(searcher.generation.rows[keys_of(table.frame["id"])] < 0)
+        table.note(unlisted & (table.frame["id"] != NO_DOCUMENT), "not in the catalog, so it counts as a miss", "id")
     ids = sorted(evidence.ids())
     cases = cases_of(Feedback.of(evidence, ids, [""] * len(ids), settings, pooled=False), ids)
     sources = ", ".join(table.source for table in tables)

@@ -1,4 +1,4 @@
-"""An evaluation as one HTML file that loads nothing from elsewhere."""
+"""An evaluation, or the insights alone, as one HTML file that loads nothing from elsewhere."""
 
 import os
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from querybag.evaluation.metrics import METRICS
-from querybag.schema.reports import Evaluation
+from querybag.schema.reports import Evaluation, Insights
 
 SHOWN_QUERIES = 15
 _TIE = 0.005
@@ -27,15 +27,17 @@ _BIN_NAMES = (
 
 
 def write_report(
-    evaluation: Evaluation, name: str, title_of: Callable[[str], str], file: str | os.PathLike[str]
+    evaluation: Evaluation, insights: Insights, name: str, title_of: Callable[[str], str], file: str | os.PathLike[str]
 ) -> None:
     """The report leads with the stronger of the two searches that a team could have without learning."""
     baseline = max(("keyword", "base"), key=lambda system: evaluation.metrics[system]["ndcg@10"])
     changes = np.array([result.ndcg[evaluation.leader] - result.ndcg[baseline] for result in evaluation.results])
     order = np.argsort(changes, kind="stable")
-    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    page = environment.get_template("report.html").render(
+    _write(
+        "report.html",
+        file,
         name=name,
+        insights=insights,
         evaluation=evaluation,
         baseline=baseline,
         metrics=METRICS,
@@ -43,6 +45,13 @@ def write_report(
         histogram=list(zip(_BIN_NAMES, np.histogram(changes, _BINS)[0].tolist(), strict=True)),
         helped=[evaluation.results[place] for place in order[::-1] if changes[place] > _TIE],
         hurt=[evaluation.results[place] for place in order if changes[place] < -_TIE],
-        shown=SHOWN_QUERIES,
     )
-    Path(file).write_text(page, encoding="utf-8")
+
+
+def write_insights(insights: Insights, name: str, file: str | os.PathLike[str]) -> None:
+    _write("insights.html", file, name=name, insights=insights)
+
+
+def _write(template: str, file: str | os.PathLike[str], **content: object) -> None:
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    Path(file).write_text(environment.get_template(template).render(shown=SHOWN_QUERIES, **content), encoding="utf-8")

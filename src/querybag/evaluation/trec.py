@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
+from querybag.evaluation.sheets import as_text
 from querybag.schema.reports import Evaluation
 
 
@@ -14,7 +15,7 @@ def write_trec(evaluation: Evaluation, folder: str | os.PathLike[str]) -> None:
     whole = all(gain.is_integer() for result in evaluation.results for gain in result.gains.values())
     scale = 1 if whole else 100  # qrels hold integers, and nDCG does not mind the scale
     files = {
-        "topics.tsv": [f"{number}\t{_as_text(result.query)}" for number, result in numbered],
+        "topics.tsv": [f"{number}\t{as_text(result.query)}" for number, result in numbered],
         "qrels.txt": [
             f"{number} 0 {_token(id_)} {round(gain * scale)}"
             for number, result in numbered
@@ -34,8 +35,3 @@ def write_trec(evaluation: Evaluation, folder: str | os.PathLike[str]) -> None:
 
 def _token(id_: str) -> str:
     return re.sub(r"[\s%]", lambda found: quote(found[0]), id_)
-
-
-def _as_text(query: str) -> str:
-    """On one line, and never a formula to a spreadsheet."""
-    return re.sub(r"^(?=[=+\-@\"])", "'", " ".join(query.split()))

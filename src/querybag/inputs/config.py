@@ -54,6 +54,7 @@ def _text(file: str | os.PathLike[str] | None) -> str:
 def _settings(values: dict[str, Any]) -> Settings:
     fields = {str(name).lower(): _field_type(name, table) for name, table in values.get("fields", {}).items()}
     ours = {"id", *schema.CATALOG_FIELDS, *schema.JUDGMENT_COLUMNS, *schema.CLICK_COLUMNS, *fields}
+    ours |= {*schema.SPAN_COLUMNS, *schema.BIO_COLUMNS}
     columns = _table(values.get("columns", {}), dict.fromkeys(sorted(ours), (str, list)), "columns.")
     actions = {str(name).lower(): weight for name, weight in values.get("actions", {}).items()}
     encoder = EncoderSettings(**_table(values.get("encoder", {}), _ENCODER, "encoder."))

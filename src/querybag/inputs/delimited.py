@@ -28,7 +28,8 @@ def read_delimited(stream: TextIO, source: str, layout: Layout) -> Table:
 
     def fit(choice: tuple[int, str]) -> tuple[int, bool]:
         header = cells(choice)
-        return len(layout.find(header).keys() & set(layout.required)), len(header) > 1
+        found = layout.find(header)
+        return len(found.keys() & set(layout.needed(found))), len(header) > 1
 
     above, separator = choice = max(product(range(len(top)), SEPARATORS), key=fit)
     try:

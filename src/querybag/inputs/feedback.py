@@ -6,7 +6,7 @@ from querybag.inputs import values
 from querybag.inputs.sources import Source, read_tables
 from querybag.inputs.table import Layout, Table
 from querybag.schema.errors import InputError
-from querybag.schema.settings import CLICK_COLUMNS, JUDGMENT_COLUMNS, MAX_QUERY_CHARACTERS, Settings
+from querybag.schema.settings import CLICK_COLUMNS, JUDGMENT_COLUMNS, MAX_QUERY_CHARACTERS, NO_DOCUMENT, Settings
 from querybag.text.analyzer import language_code
 
 MAX_COUNT = 10**9
@@ -20,10 +20,11 @@ def read_feedback(judgments: Source, clicks: Source, settings: Settings) -> list
 def _judgments(source: Source, settings: Settings) -> list[Table]:
     tables = _read(source, settings, "judgments", JUDGMENT_COLUMNS)
     for table in tables:
+        table.skip(pl.col("id").is_null(), "no id")
         if table.frame["grade"].is_not_null().any():  # among graded rows, a blank is a row not yet judged
             table.skip(pl.col("grade").is_null(), "no grade")
         grades = values.numbers(table.frame["grade"])
-        _convert(table, "grade", grades.set((grades > MAX_GRADE).fill_null(False), None), f"a number up to {MAX_GRADE}")
+        convert(table, "grade", grades.set((grades > MAX_GRADE).fill_null(False), None), f"a number up to {MAX_GRADE}")
         table.frame = table.frame.with_columns(
             pl.col("grade").fill_null(1).clip(lower_bound=0), pl.col("source").fill_null("")
         )
@@ -34,13 +35,19 @@ def _clicks(source: Source, settings: Settings) -> list[Table]:
     tables = _read(source, settings, "clicks", CLICK_COLUMNS)
     for table in tables:
         times = values.milliseconds(table.frame["timestamp"], settings.date_format, table.source)
-        _convert(table, "timestamp", times, "a date (see the date_format setting)")
+        convert(table, "timestamp", times, "a date (see the date_format setting)")
         for name in ("position", "count"):
             number = values.numbers(table.frame[name])
             wrong = (number < 0) | (number > MAX_COUNT) | (number != number.round())
-            _convert(table, name, number.set(wrong.fill_null(False), None).cast(pl.Int64), "a whole number, 0 or more")
+            convert(table, name, number.set(wrong.fill_null(False), None).cast(pl.Int64), "a whole number, 0 or more")
+        unnamed = pl.col("id").is_null()
+        table.note(unnamed & pl.col("action").is_null(), "no id, so it counts as a search with no click", "query")
+        action = pl.col("action").str.to_lowercase()
+        table.skip(unnamed & ~action.is_in(["search", "impression"]), "no id")
         table.frame = table.frame.with_columns(
-            pl.col("action").str.to_lowercase().fill_null("click"), pl.col("count").fill_null(1)
+            pl.col("count").fill_null(1),
+            action=pl.when(unnamed).then(pl.lit("search")).otherwise(action.fill_null("click")),
+            id=pl.col("id").fill_null(NO_DOCUMENT),
         )
         table.skip(~pl.col("action").is_in(list(settings.actions)), "unknown action (weigh it in [actions])", "action")
         table.skip(pl.col("count") == 0, "a count of 0")
@@ -52,13 +59,12 @@ def _read(source: Source, settings: Settings, kind: str, columns: tuple[str, ...
     for table in tables:
         table.skip(~pl.col("query").fill_null("").str.contains(r"[\p{L}\p{Nd}]"), "no word in the query")
         table.skip(pl.col("query").str.len_chars() > MAX_QUERY_CHARACTERS, "the query is too long", "query")
-        table.skip(pl.col("id").is_null(), "no id")
         codes = {name: language_code(name) for name in table.frame["language"].drop_nulls().unique()}
         table.frame = table.frame.with_columns(pl.col("language").replace(codes))
     return tables
 
 
-def _convert(table: Table, name: str, converted: pl.Series, expected: str) -> None:
+def convert(table: Table, name: str, converted: pl.Series, expected: str) -> None:
     """Put a typed column in place of its text. A few bad cells cost their rows; a mostly bad column is an error."""
     cells = table.frame[name]
     unread = converted.is_null() & cells.is_not_null()

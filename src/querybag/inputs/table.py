@@ -1,6 +1,6 @@
 """One input as a frame of strings, with an account of the rows that could not be used."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -20,6 +20,7 @@ class Layout:
     required: tuple[str, ...]
     optional: tuple[str, ...]
     renamed: Mapping[str, list[str]]
+    instead: tuple[str, ...] = ()  # optional columns that together stand in for the required ones
 
     def find(self, header: Iterable[object]) -> dict[str, list[int]]:
         """For each of our columns that a header has, the places that carry its name."""
@@ -31,11 +32,14 @@ class Layout:
                 found[ours] = [place for place, name in enumerate(names) if name == spelling]
         return found
 
+    def needed(self, found: Collection[str]) -> tuple[str, ...]:
+        return self.instead if self.instead and set(self.instead) <= set(found) else self.required
+
     def places(self, header: Iterable[object], source: str) -> dict[str, int]:
         """Where each of our columns stands. Refuses a header that lacks a needed one or has one twice."""
         names = [str(name) for name in header]
         found = self.find(names)
-        for ours in self.required:
+        for ours in self.needed(found):
             if ours not in found:
                 raise InputError(
                     f"{source}: no column {ours!r} among {', '.join(repr(name[:40]) for name in names[:30])}. "

@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from querybag.encoders.encoder import Encoder
+from querybag.enrichment.filling import check_fields
 from querybag.inputs.catalog import read_catalog, read_history
 from querybag.inputs.feedback import read_feedback
 from querybag.inputs.sources import Source
+from querybag.inputs.spans import read_spans
 from querybag.pipeline.corpus import Corpus, vectors_of
 from querybag.pipeline.embedding import embed, make_space
+from querybag.pipeline.enriching import with_values
 from querybag.pipeline.intake import outcome, take_in
 from querybag.pipeline.learning import Learner
 from querybag.retrieval.generation import make_generation
@@ -25,12 +28,13 @@ def build_index(
     judgments: Source,
     clicks: Source,
     history: Source,
+    spans: Source,
     settings: Settings,
     progress: Progress,
 ) -> Training:
     listed, catalog_reports = read_catalog(catalog, settings)
     former, history_reports = read_history(history, settings, listed)
-    tables = read_feedback(judgments, clicks, settings)
+    tables = read_feedback(judgments, clicks, settings) + read_spans(spans, settings)
 
     with store.writing() as database:
         live = next(iter(database.changes()), None)
@@ -47,10 +51,12 @@ def build_index(
         documents = embed(listed, departed, stored, space, encoder, settings, progress)
         vectors = vectors_of(documents[: len(listed)], encoder)
         generation = make_generation(number, space, sorted(listed.items()), vectors, settings, progress)
+        if any(change.kind == "enrich" for change in database.changes()):
+            generation = with_values(generation, check_fields(generation, progress)[0], progress)
 
         corpus = Corpus.of(generation, documents[len(listed) :], encoder)
         feedback = corpus.feedback(evidence)
-        learned = Learner(corpus, progress).learn(feedback, number)
+        learned = Learner(corpus, progress).learn(feedback, evidence.labelled(), number)
 
         change = Change(number, "build", space, generation=str(number), model=str(number))
         save_record(generation, store.new_part("generation", change.generation))

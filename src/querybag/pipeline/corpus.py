@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import vstack
 
 from querybag.bags.feedback import Feedback
 from querybag.bags.heirs import inherited
@@ -23,16 +24,19 @@ class Corpus:
     ids: list[str]
     languages: list[str]
     vectors: Vectors
+    labels: Any  # a SciPy matrix of documents x values
 
     @classmethod
     def of(cls, generation: Generation, departed: Sequence[StoredDocument], encoder: Encoder) -> Self:
         rows, listed = np.arange(len(generation)), generation.documents
+        labels = generation.statistics.values.of_documents([document.fields for document in departed])
         return cls(
             generation,
             encoder,
             listed.ids.take(rows) + [document.id for document in departed],
             listed.languages.take(rows) + [language_of(document.fields, generation.settings) for document in departed],
             Vectors.joined([listed.vectors, vectors_of(departed, encoder)]),
+            vstack([listed.labels.matrix(), labels.matrix()], format="csr"),
         )
 
     def feedback(self, evidence: Evidence) -> Feedback:

@@ -8,6 +8,7 @@ from querybag.bags.feedback import Feedback
 from querybag.inputs.table import Table
 from querybag.pipeline.learning import Learned
 from querybag.schema.reports import InputReport, Scores, Training
+from querybag.schema.settings import MIN_USERS, NO_DOCUMENT
 from querybag.store.database import Database
 from querybag.store.evidence import Evidence
 
@@ -15,14 +16,21 @@ _RANKERS = {
     "learned": "The learned ranker was no worse than the simpler choices, so `best` uses it.",
     "untried": "There is too little feedback to learn a ranker, so `best` uses the default formula.",
 }
+_NOBODY = (
+    "no user or session to count, so it helps ranking but cannot make its query a suggestion or an equivalent "
+    f"(that takes {MIN_USERS} distinct users)"
+)
 
 
 def take_in(database: Database, tables: list[Table], ids: Collection[str], change: int) -> Evidence:
     """The stored evidence, with the rows of `tables` that are new and name a known document."""
-    evidence, known = database.evidence(), pl.Series(list(ids), dtype=pl.String).implode()
+    evidence, known = database.evidence(), pl.Series([*ids, NO_DOCUMENT], dtype=pl.String).implode()
     for table in tables:
-        table.skip(~pl.col("id").is_in(known), "unknown id (a product that has left can be given as history)", "id")
+        if table.kind != "spans":
+            table.skip(~pl.col("id").is_in(known), "unknown id (a product that has left can be given as history)", "id")
         evidence = evidence.adding(table, change, database.secret())
+        if table.kind == "clicks":
+            table.note(pl.col("user").is_null() & pl.col("session").is_null(), _NOBODY)
     return evidence
 
 

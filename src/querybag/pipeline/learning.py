@@ -1,15 +1,22 @@
 """Feedback to a model: fit on one part, choose on a second, report on a third, then remember everything."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise, product
 
 import numpy as np
 
-from querybag.bags.feedback import Feedback
+from querybag.bags.feedback import Feedback, query_key
+from querybag.bags.usage import Usage
 from querybag.evaluation.cases import Case, cases_of
 from querybag.evaluation.experiment import compare_modes
 from querybag.evaluation.metrics import ndcg
+from querybag.intent.analyst import Calibration, Intent
+from querybag.intent.calibrating import Calibrator
+from querybag.intent.phrases import phrases_of
+from querybag.intent.suggestions import Suggestions
+from querybag.intent.tagging import Spans, fit_tagger
+from querybag.intent.taxonomy import Taxonomy
 from querybag.pipeline.corpus import Corpus
 from querybag.ranking.columns import FORMULAS
 from querybag.ranking.fitting import Example, fit_ranker
@@ -20,8 +27,8 @@ from querybag.search.searcher import Searcher
 from querybag.search.snapshot import Model, Snapshot
 from querybag.store.columns import Lookup
 from querybag.store.vectors import top
-from querybag.text.terms import keys_of
-from querybag.understanding.interpreter import DEFAULT_BLEND, CatalogLessons, Meaning, QueryModel
+from querybag.understanding.interpreter import DEFAULT_BLEND, CatalogLessons, QueryModel, Wording
+from querybag.understanding.names import Names
 from querybag.understanding.remembering import Rememberer
 from querybag.understanding.teaching import Teacher
 from querybag.understanding.vocabulary import Vocabulary
@@ -49,29 +56,44 @@ class Learner:
         self.corpus, self._progress = corpus, progress
         generation = corpus.generation
         self._teacher = Teacher(generation.documents, corpus.vectors, generation.settings.seed)
-        self._catalog = catalog or CatalogLessons(
-            Vocabulary.of_catalog(generation.documents),
+        names = Names.fit(generation)
+        self._catalog = (catalog and replace(catalog, names=names)) or CatalogLessons(
+            vocabulary := Vocabulary.of_catalog(generation.documents),
+            Vocabulary.of_languages(*vocabulary.languages),
             TitleWords.fit(generation, corpus.encoder, progress),
             self._teacher.from_catalog(progress),
+            names,
         )
         self._rememberer = Rememberer(
-            generation, corpus.ids, corpus.vectors, self._catalog.vocabulary, self._catalog.title_words, corpus.encoder
+            generation, corpus.ids, corpus.vectors, corpus.labels, self._catalog, corpus.encoder
         )
 
-    def learn(self, feedback: Feedback, change: int) -> Learned:
-        everything = self._rememberer.remember(feedback, self._progress)
+    def learn(self, feedback: Feedback, labelled: Mapping[str, Spans], change: int) -> Learned:
+        generation = self.corpus.generation
+        everything = self._rememberer.remember(feedback, self._progress, adopting=generation.enriched)
         last_click = feedback.between(0, CHOICE_END).votes["timestamp"].drop_nulls().last()
         queries = self._query_model(feedback.between(0, FIT_END), DEFAULT_BLEND)
-        fitted_until = last_click if isinstance(last_click, int) else None
-        model = Model(self.corpus.generation.space, change, fitted_until, queries, Ranker.of_formula("default"))
+        model = Model(
+            space=generation.space,
+            change=change,
+            fitted_until=last_click if isinstance(last_click, int) else None,
+            queries=queries,
+            taxonomy=Taxonomy.fit(generation),
+            calibration=Calibration.default(len(generation.statistics.values.fields)),
+            tagger=fit_tagger(labelled, self.corpus.encoder, generation.settings.seed, self._progress),
+            usage=Usage.of(feedback.queries),
+            suggestions=Suggestions.of([]),
+            ranker=Ranker.of_formula("default"),
+        )
 
         choosing = cases_of(feedback.between(FIT_END, CHOICE_END), self.corpus.ids, MAX_CHOICE_QUERIES)
         tried = False
         if len(choosing) >= MIN_CHOICE_QUERIES:
             model = replace(model, queries=replace(queries, blend=self._best_blend(model, choosing)))
-            examples = self._examples(model, feedback)
+            examples, calibration = self._examples(model, feedback)
+            model = replace(model, calibration=calibration)
             if tried := len(examples) >= MIN_EXAMPLES:
-                learned = fit_ranker(examples, self.corpus.generation.settings.seed, self._progress)
+                learned = fit_ranker(examples, generation.settings.seed, self._progress)
                 model = replace(model, ranker=self._best_ranker(model, learned, choosing))
 
         held_out = None
@@ -80,7 +102,9 @@ class Learner:
             held_out = compare_modes(
                 self.searcher(model, feedback.between(0, CHOICE_END)), reporting, {}, self._progress
             )
-        return Learned(replace(model, queries=replace(model.queries, memory=everything)), tried, held_out)
+        model = replace(model, queries=replace(model.queries, memory=everything))
+        phrases = phrases_of(self.searcher(model).interpreter, model.usage, generation)
+        return Learned(replace(model, suggestions=Suggestions.of(phrases)), tried, held_out)
 
     def searcher(self, model: Model, remembering: Feedback | None = None) -> Searcher:
         """A searcher on a model; with `remembering`, on what it learned but with only that feedback in its bags."""
@@ -88,15 +112,11 @@ class Learner:
             model = replace(model, queries=replace(model.queries, memory=self._rememberer.remember(remembering)))
         return Searcher(Snapshot(self.corpus.generation, model, self.corpus.encoder), self._rememberer.encode)
 
-    @cached_property
-    def _places(self) -> Lookup:
-        return Lookup.of_rows(keys_of(self.corpus.ids))
-
     def _query_model(self, feedback: Feedback, blend: list[float]) -> QueryModel:
         memory = self._rememberer.remember(feedback)
         bags = memory.bags
         table = self._teacher.from_bags(
-            self._catalog.table, bags, self._rememberer.tokens(bags), self._places[bags.keys]
+            self._catalog.table, bags, self._rememberer.tokens(bags), self._rememberer.places[bags.keys]
         )
         return QueryModel(self._catalog, table, memory, blend)
 
@@ -105,25 +125,31 @@ class Learner:
         blends, totals = np.array(BLENDS, np.float32), np.zeros(len(BLENDS))
         heaviest = sorted(cases, key=lambda case: -case.weight)[:MAX_BLEND_QUERIES]
         for case in tracked(heaviest, "Blending vectors", self._progress):
-            cosines = blends @ [documents.vectors.dot(part) for part in _meaning(searcher, case).parts]
+            parts = searcher.interpreter.understand(_wording(searcher, case)).parts
+            cosines = blends @ [documents.vectors.dot(part) for part in parts]
             totals += [case.weight**0.5 * ndcg(case, documents.ids.take(top(row, 10, -np.inf))) for row in cosines]
         return BLENDS[totals.argmax()]
 
-    def _examples(self, model: Model, feedback: Feedback) -> list[Example]:
+    def _examples(self, model: Model, feedback: Feedback) -> tuple[list[Example], Calibration]:
         """Each fold's features come from a table and bags that never saw its labels."""
-        examples = []
+        examples, calibrator = [], Calibrator(self.corpus.generation.statistics.values)
         folds = list(pairwise(np.linspace(0, FIT_END, FOLDS + 1).tolist()))
         for start, end in tracked(folds, "Trying held-out folds", self._progress):
             queries = self._query_model(feedback.known_to(start, end, FIT_END), model.queries.blend)
             if not len(queries.memory.bags):
                 continue  # the first period of a log: serving will never be this ignorant
             searcher = self.searcher(replace(model, queries=_with_newcomers(queries)))
-            for case in cases_of(feedback.between(start, end), self.corpus.ids, MAX_FOLD_QUERIES):
-                ids, matrix = _window(searcher, case)
+            fold = feedback.between(start, end)
+            truth = self._rememberer.bags(fold)
+            labels = self._rememberer.labels(truth)
+            for case in cases_of(fold, self.corpus.ids, MAX_FOLD_QUERIES):
+                intent, ids, matrix = _window(searcher, case)
                 gains = np.array([case.gains.get(id_, 0.0) for id_ in ids]) / max(case.gains.values())
                 if gains.any():
                     examples.append(Example(matrix, gains, case.weight**0.5))  # the head must not drown the tail
-        return examples
+                if (row := int(truth.rows.get(query_key(intent.wording.typed, intent.wording.language)))) >= 0:
+                    calibrator.add(intent, queries.memory.bags, truth, labels, row)
+        return examples, calibrator.calibration()
 
     def _best_ranker(self, model: Model, learned: Ranker, cases: list[Case]) -> Ranker:
         """The learned ranker, with its trees or without, if it is no worse than every formula; or the best of those."""
@@ -133,7 +159,7 @@ class Learner:
         )
         totals = np.zeros(len(rankers))
         for case in tracked(cases, "Choosing a ranker", self._progress):
-            ids, matrix = _window(searcher, case)
+            _, ids, matrix = _window(searcher, case)
             orders = (np.argsort(-ranker.score(matrix), kind="stable")[:10] for ranker in rankers)
             totals += [case.weight**0.5 * ndcg(case, [ids[place] for place in order]) for order in orders]
         return rankers[totals.argmax()]
@@ -147,10 +173,11 @@ def _with_newcomers(queries: QueryModel) -> QueryModel:
     return replace(queries, memory=replace(queries.memory, bags=bags))
 
 
-def _meaning(searcher: Searcher, case: Case) -> Meaning:
-    return searcher.interpreter.understand(searcher.interpreter.read(case.query, case.language))
+def _wording(searcher: Searcher, case: Case) -> Wording:
+    return searcher.interpreter.read(case.query, case.language)
 
 
-def _window(searcher: Searcher, case: Case) -> tuple[list[str], np.ndarray]:
-    found, matrix = searcher.window(_meaning(searcher, case))
-    return searcher.generation.documents.ids.take(found.window), matrix
+def _window(searcher: Searcher, case: Case) -> tuple[Intent, list[str], np.ndarray]:
+    intent = searcher.analyst.analyse(_wording(searcher, case))
+    window = searcher.window(intent)
+    return intent, searcher.generation.documents.ids.take(window.found.window), window.matrix

@@ -9,6 +9,7 @@ from querybag.evaluation.cases import cases_of
 from querybag.evaluation.experiment import experiment, system_of
 from querybag.inputs.feedback import read_feedback
 from querybag.inputs.sources import Source
+from querybag.inputs.spans import read_spans
 from querybag.pipeline.corpus import Corpus
 from querybag.pipeline.intake import outcome, take_in
 from querybag.pipeline.learning import CHOICE_END, MAX_REPORT_QUERIES, MIN_REPORT_QUERIES, Learner
@@ -24,19 +25,20 @@ SEED_NOISE, LARGE_FALL = 0.005, 0.03
 
 
 def train_index(
-    store: Store, judgments: Source, clicks: Source, progress: Progress, *, publish: bool, force: bool
+    store: Store, judgments: Source, clicks: Source, spans: Source, progress: Progress, *, publish: bool, force: bool
 ) -> Training:
     store.live()
     with store.writing() as database:
         live = database.changes()[0]
         snapshot, number = Snapshot.load(store, live), live.number + 1
-        tables = read_feedback(judgments, clicks, snapshot.generation.settings)
+        settings = snapshot.generation.settings
+        tables = read_feedback(judgments, clicks, settings) + read_spans(spans, settings)
         corpus = Corpus.of(snapshot.generation, database.documents(departed_only=True), snapshot.encoder)
         evidence = take_in(database, tables, corpus.ids, number)
         feedback = corpus.feedback(evidence)
 
         learner = Learner(corpus, progress, snapshot.model.queries.catalog)
-        learned = learner.learn(feedback, number)
+        learned = learner.learn(feedback, evidence.labelled(), number)
         contest = _contest(learner, learned.model, snapshot.model, feedback, progress)
         report = outcome(learned, feedback, [table.report() for table in tables], len(snapshot.generation), contest)
 

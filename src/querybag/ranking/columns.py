@@ -23,6 +23,8 @@ BAGS = (
     *("queries_near", "query_nearest", "popularity", "popularity_recent"),
 )
 AGREEMENT = ("leaders", "leaders_contrast", "spread_topic", "spread_linked", "spread_queries")
+INTENT = ("category", "values", "kind", "synonyms")
+CONDITIONS = ("excluded", "overpriced")  # what a query rules out is not learned: few logs have enough of it
 LINKS = ("linked", "linked_near")
 # Each of these is also given as its distance behind the best in the window.
 BEHIND = (
@@ -32,10 +34,10 @@ BEHIND = (
 )
 QUERY = ("words", "doubt", "familiarity", "evidence", "nearest_query", "complete", "best_cover", "best_cosine")
 
-LINEAR = (*WORDS, *VECTORS, *BAGS, *AGREEMENT, *LINKS)
+LINEAR = (*WORDS, *VECTORS, *BAGS, *AGREEMENT, *LINKS, *INTENT)
 # A score can only rise with these. That covers all that feedback feeds, so having none never helps a document.
 RISING = (*LINEAR, "formula", *(f"{name}_behind" for name in BEHIND))
-NAMES = (*RISING, *LAYOUT, *QUERY)
+NAMES = (*RISING, *CONDITIONS, *LAYOUT, *QUERY)
 PLACE = {name: place for place, name in enumerate(NAMES)}
 
 # A query's own judgments and clicks count under every formula.
@@ -60,7 +62,7 @@ FORMULAS = {  # simplest first
     "keyword": _OWN | {"bm25": 8.0, "pairs_bm25": 2.0, "extras_bm25": 2.4},
     "base": _OWN | {"cosine_typed": 12.0},
     "semantic": _OWN | {"cosine": 12.0},
-    "default": _OWN | TEXT_FORMULA | {"equivalent": 4.0},
+    "default": _OWN | TEXT_FORMULA | {"equivalent": 4.0, "category": 0.5, "values": 0.3, "kind": 0.4, "synonyms": 3.0},
 }
 
 

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from querybag.encoders.encoder import unit
+from querybag.intent.analyst import Intent
 from querybag.ranking import columns
 from querybag.ranking.columns import PLACE
+from querybag.ranking.intent_features import intent_features
 from querybag.ranking.matching import distinct_words, pool
 from querybag.ranking.word_features import Columns, word_features
 from querybag.retrieval.documents import TITLE, Documents
@@ -35,10 +37,10 @@ class Candidates:
 
 
 def features(
-    meaning: Meaning, tables: Sequence[Candidates], window: int, model: QueryModel, statistics: Statistics
+    intent: Intent, tables: Sequence[Candidates], window: int, model: QueryModel, statistics: Statistics
 ) -> np.ndarray:
     """A row for each candidate of each table, and a column for each of `columns.NAMES`."""
-    memory = model.memory
+    meaning, memory = intent.meaning, model.memory
     vectors = np.concatenate([table.documents.vectors[table.rows] for table in tables])
     numbers = memory.bags.numbers[np.concatenate([table.documents.keys[table.rows] for table in tables])]
     absent = np.flatnonzero(np.concatenate([table.documents.vectors.scales[table.rows] for table in tables]) == 0)
@@ -52,6 +54,7 @@ def features(
         rows, start = slice(start, start + len(table.rows)), start + len(table.rows)
         fill(word_features(meaning.wording, table.documents, table.rows, statistics), rows)
         fill(_title_words(meaning, table, model), rows)
+        fill(intent_features(intent, table.documents, table.rows, statistics), rows)
     fill(_cosines(meaning, vectors))
     fill(_bags(meaning, numbers, memory))
     _impute(matrix, window, absent, columns.VECTORS)

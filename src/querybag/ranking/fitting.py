@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
 from querybag.encoders.encoder import cores
+from querybag.intent.softmax import fit_softmax
 from querybag.ranking import columns
 from querybag.ranking.ranker import MAX_DEPTH, Ranker, Trees
 from querybag.schema.progress import Progress
@@ -75,15 +75,5 @@ def _fit_linear(matrix: np.ndarray, gains: np.ndarray, sizes: np.ndarray, weight
     table /= spread
     prior = columns.weights_of(columns.FORMULAS["default"])[:width] * spread
     wanted = gains * (weights / np.add.reduceat(gains, starts)).repeat(sizes)
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = (table @ point.astype(np.float32)).astype(np.float64)
-        scores -= np.maximum.reduceat(scores, starts).repeat(sizes)
-        odds = np.exp(scores)
-        totals = np.add.reduceat(odds, starts)
-        slope = (odds * (weights / totals).repeat(sizes) - wanted).astype(np.float32) @ table
-        pull = PRIOR_QUERIES * (point - prior)
-        return weights @ np.log(totals) - wanted @ scores + pull @ (point - prior) / 2, slope + pull
-
-    best = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=[(0, None)] * width, options={"maxiter": 40}).x
+    best = fit_softmax(table, wanted, sizes, prior, PRIOR_QUERIES, least=0)
     return np.pad(best / spread, (0, len(columns.NAMES) - width)).astype(np.float32)

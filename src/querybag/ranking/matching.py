@@ -2,40 +2,9 @@
 
 import numpy as np
 
-from querybag.retrieval.documents import NO_POSITION
 from querybag.store.compiled import compiled
 
 TITLE_WORDS = 16  # how many of a title's words are compared with the query one by one
-
-
-@compiled
-def find_terms(
-    terms: np.ndarray,
-    offsets: np.ndarray,
-    weights: np.ndarray,
-    zones: np.ndarray,
-    positions: np.ndarray,
-    rows: np.ndarray,
-    wanted: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each row and wanted term, its weight, zones and title position. A row's terms are sorted."""
-    shape = (len(rows), len(wanted))
-    found = np.zeros(shape, np.float32), np.zeros(shape, np.uint8), np.full(shape, NO_POSITION, np.int32)
-    for candidate in range(len(rows)):
-        end = offsets[rows[candidate] + 1]
-        for column in range(len(wanted)):
-            low, high = offsets[rows[candidate]], end
-            while low < high:
-                middle = (low + high) >> 1
-                if terms[middle] < wanted[column]:
-                    low = middle + 1
-                else:
-                    high = middle
-            if low < end and terms[low] == wanted[column]:
-                found[0][candidate, column] = weights[low]
-                found[1][candidate, column] = zones[low]
-                found[2][candidate, column] = positions[low]
-    return found
 
 
 @compiled

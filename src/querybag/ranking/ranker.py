@@ -11,7 +11,8 @@ from querybag.store.compiled import compiled
 MAX_DEPTH = 6
 PREDICTION_EVIDENCE = 20.0  # how many fresh clicks the prediction is worth; a head query is ordered by its own
 RECENT_SHARE = 0.8  # of a query's own evidence, the part taken from its fast-fading shares
-_OWN_BAG = columns.places(("evidence", "own", "own_recent"))
+EXCLUDED, OVERPRICED = 8.0, 1000.0  # what each costs; the second puts a document after all that are within the limit
+_OWN_BAG, _CONDITIONS = columns.places(("evidence", "own", "own_recent")), columns.places(columns.CONDITIONS)
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,13 @@ class Ranker:
     def score(self, matrix: np.ndarray, window: int | None = None) -> np.ndarray:
         """The prediction is a prior over the window (the first rows), which the query's own evidence updates."""
         scores, (evidence, own, recent) = self.predict(matrix), matrix[:, _OWN_BAG].T
+        excluded, overpriced = matrix[:, _CONDITIONS].T
+        scores -= EXCLUDED * excluded
         counts = (evidence + 1) * ((1 - RECENT_SHARE) * own + RECENT_SHARE * recent)
         if (seen := counts > 0).any():
             observed = np.log(counts[seen] / PREDICTION_EVIDENCE) + np.logaddexp.reduce(scores[:window])
             scores[seen] = np.logaddexp(scores[seen], observed)
+        scores -= OVERPRICED * overpriced
         return scores.round(4)  # so that twins tie however a matrix product happened to sum them
 
 

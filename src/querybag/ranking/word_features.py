@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from querybag.ranking.matching import find_terms, gram_shares
+from querybag.ranking.matching import gram_shares
 from querybag.retrieval.documents import LABELS, NO_POSITION, TITLE, Documents
 from querybag.retrieval.generation import Statistics
 from querybag.store.compiled import compiled
@@ -23,9 +23,7 @@ def word_features(wording: Wording, documents: Documents, rows: np.ndarray, stat
     word, pair, extra, typed = map(slice, [0, *ends], ends)
     keys = terms.keys_of(term for group in groups for term in group)
     rarity = statistics.rarity(keys)
-    weights, zones, positions = find_terms(
-        documents.terms, documents.term_offsets, documents.weights, documents.zones, documents.positions, rows, keys
-    )
+    weights, zones, positions = documents.find(rows, keys)
     padded = np.frombuffer(bytearray(f" {' '.join(stems)} ".encode()), np.uint8)
     grams = gram_shares(documents.titles.data, documents.titles.offsets, rows, padded, len(stems))
     numeric, letters = np.array([[token.is_number for token in wording.tokens], [*map(len, stems)]], np.float32)

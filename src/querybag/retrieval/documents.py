@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from querybag.retrieval.values import Values
 from querybag.schema.progress import Progress, silent
 from querybag.schema.settings import Settings
 from querybag.store.columns import Strings, offsets_of
+from querybag.store.compiled import compiled
+from querybag.store.lists import Lists
 from querybag.store.vectors import Vectors
-from querybag.text import terms
+from querybag.text import grammar, terms
 from querybag.text.analyzer import analyze, language_code
 
 TITLE, LABELS, BODY = ZONES = range(3)  # labels are the short fields: brand, category, SKU
@@ -23,19 +26,19 @@ SATURATION = 0.7
 NO_POSITION = 255
 
 
-def _text(value: Any) -> str:
+def text_of(value: Any) -> str:
     return ", ".join(value) if isinstance(value, list) else value
 
 
 def language_of(fields: Mapping[str, Any], settings: Settings) -> str:
-    return language_code(_text(fields["language"])) if "language" in fields else settings.language
+    return language_code(text_of(fields["language"])) if "language" in fields else settings.language
 
 
 def embedded_text(fields: Mapping[str, Any], settings: Settings) -> str:
     """The title, the labels that it does not already give, and the longer text. Never a number or a SKU."""
-    title, types = _text(fields.get("title", "")), settings.field_types
-    labels = [_text(value) for name, value in fields.items() if types.get(name) in ("keyword", "category")]
-    body = [_text(value) for name, value in fields.items() if types.get(name) == "text" and name != "title"]
+    title, types = text_of(fields.get("title", "")), settings.field_types
+    labels = [text_of(value) for name, value in fields.items() if types.get(name) in ("keyword", "category")]
+    body = [text_of(value) for name, value in fields.items() if types.get(name) == "text" and name != "title"]
     return " ".join([title, *(label for label in labels if label.lower() not in title.lower()), *body]).strip()
 
 
@@ -66,32 +69,47 @@ class Documents:
     weights: np.ndarray  # per term: its saturated frequency, 0 to 1
     zones: np.ndarray  # per term: a bit for each zone that has it
     positions: np.ndarray  # per term: where the title first has it
+    heads: np.ndarray  # the term of the word that says what the title's thing is, or 0
+    labels: Lists  # document -> the values of its keyword and category fields; each field's weights sum to 1
+    prices: np.ndarray  # NaN where there is none
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def find(self, rows: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each row and wanted term, its weight, zones and title position."""
+        return _find_terms(self.terms, self.term_offsets, self.weights, self.zones, self.positions, rows, wanted)
+
+    def in_titles(self) -> np.ndarray:
+        """Which of `words` belong to a title."""
+        return np.repeat(np.indices(self.lengths.shape)[1].ravel() == TITLE, self.lengths.ravel())
 
 
 def analyse_documents(
     documents: Sequence[tuple[str, Mapping[str, Any]]],
     vectors: Vectors,
     settings: Settings,
+    values: Values,
     mean_lengths: np.ndarray | None = None,
     progress: Progress = silent,
 ) -> Documents:
-    """`mean_lengths` are the catalog's; without them, these documents are the catalog."""
+    """`values` and `mean_lengths` are the catalog's; without the latter, these documents are the catalog."""
     zone_of = {name: _ZONE_OF_TYPE[kind] for name, kind in settings.field_types.items() if kind in _ZONE_OF_TYPE}
     zone_of["title"] = TITLE
     lexicon: dict[tuple[str, str, str], int] = {}
     words, keys, positions, titles = array("i"), array("q"), array("B"), []
     lengths, counts = np.zeros((2, len(documents), len(ZONES)), np.int32)
+    heads = np.zeros(len(documents), np.int64)
     for row, (_, fields) in enumerate(documents):
         language, title = language_of(fields, settings), ""
         for name in sorted(fields.keys() & zone_of.keys(), key=lambda name: (zone_of[name], name)):
-            tokens = analyze(_text(fields[name]), language)
+            tokens = analyze(text_of(fields[name]), language)
             stems = [token.stem for token in tokens]
             found = stems + terms.pairs(tokens) + terms.extras(tokens)
             placed = min(len(tokens), NO_POSITION) if name == "title" else 0
-            title = " ".join(stems) if name == "title" else title
+            if name == "title":
+                title, head = " ".join(stems), grammar.title_head(tokens, language)
+                heads[row] = terms.key_of(head.stem) if head else 0
             words.extend([lexicon.setdefault((token.word, token.stem, language), len(lexicon)) for token in tokens])
             keys.extend(map(terms.key_of, found))
             positions.extend([*range(placed), *[NO_POSITION] * (len(found) - placed)])
@@ -114,8 +132,15 @@ def analyse_documents(
         word_offsets=offsets_of(lengths.sum(axis=1)),
         lengths=lengths,
         mean_lengths=mean_lengths,
+        heads=heads,
+        labels=values.of_documents([fields for _, fields in documents]),
+        prices=np.array([_price(fields) for _, fields in documents], np.float64),
         **_distinct_terms(np.array(keys, np.int64), np.array(positions, np.uint8), counts, lengths / mean_lengths),
     )
+
+
+def _price(fields: Mapping[str, Any]) -> float:
+    return price if isinstance(price := fields.get("price"), float) else np.nan
 
 
 def _distinct_terms(
@@ -136,3 +161,32 @@ def _distinct_terms(
         "zones": np.bitwise_or.reduceat((1 << zones).astype(np.uint8), first),
         "positions": np.minimum.reduceat(positions[order], first),
     }
+
+
+@compiled
+def _find_terms(
+    terms: np.ndarray,
+    offsets: np.ndarray,
+    weights: np.ndarray,
+    zones: np.ndarray,
+    positions: np.ndarray,
+    rows: np.ndarray,
+    wanted: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    shape = (len(rows), len(wanted))
+    found = np.zeros(shape, np.float32), np.zeros(shape, np.uint8), np.full(shape, NO_POSITION, np.int32)
+    for candidate in range(len(rows)):
+        end = offsets[rows[candidate] + 1]
+        for column in range(len(wanted)):
+            low, high = offsets[rows[candidate]], end
+            while low < high:
+                middle = (low + high) >> 1
+                if terms[middle] < wanted[column]:
+                    low = middle + 1
+                else:
+                    high = middle
+            if low < end and terms[low] == wanted[column]:
+                found[0][candidate, column] = weights[low]
+                found[1][candidate, column] = zones[low]
+                found[2][candidate, column] = positions[low]
+    return found

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from querybag.retrieval.generation import Generation
+from querybag.store.lists import among, union
 from querybag.store.vectors import top
 from querybag.text import terms
 from querybag.text.analyzer import Token
@@ -22,11 +23,16 @@ SHORTLIST = 800  # the rows whose cosine is then taken exactly
 
 @dataclass(frozen=True)
 class Retrieved:
-    """The match set: the window, every row that has all of the query's words, and the first stage's best."""
+    """The match set is the window and the other matches."""
 
     window: np.ndarray  # rows, ascending
-    rest: np.ndarray  # the other rows, ascending
+    matches: np.ndarray  # rows, ascending: those with all of the query's words, and the first stage's best
+    complete: int  # how many have all of its words
+    leading: np.ndarray  # the first stage's best, in order
     first_stage: Callable[[np.ndarray], np.ndarray]  # the score of any rows
+
+    def rest(self) -> np.ndarray:
+        return self.matches[~among(self.matches, self.window)]
 
 
 def word_scores(generation: Generation, tokens: list[Token]) -> np.ndarray:
@@ -49,19 +55,17 @@ def retrieve(
     if len(generation) <= EXACT_DOCUMENTS:
         rows, cosines = np.arange(len(generation)), vectors.dot(vector)
     else:
-        rows = _union(by_words, generation.sketches.shortlist(vector, SHORTLIST))
+        rows = union(by_words, generation.sketches.shortlist(vector, SHORTLIST))
         cosines = vectors.dot(vector, rows)
     by_vector = rows[top(cosines, VECTOR_DEPTH, -np.inf)]
     by_both = rows[top(cosines + word_scale * words[rows], NEAREST, -np.inf)]
     by_bag = generation.rows[bag_keys[top(bag_weights, 2 * BAG_DEPTH)]]  # deeper, as some will have departed
-    window = _union(by_words[:WORD_DEPTH], by_vector, by_both[:MIXED_DEPTH], by_bag[by_bag >= 0][:BAG_DEPTH])
-    complete = generation.postings.common(generation.terms[terms.keys_of(token.stem for token in tokens)])
-    matches = _union(complete, by_both)
-    rest = matches[window.take(window.searchsorted(matches), mode="clip") != matches]
-    return Retrieved(window, rest, lambda rows: vectors.dot(vector, rows) + word_scale * words[rows])
-
-
-def _union(*lists: np.ndarray) -> np.ndarray:
-    """Ascending. Several times as fast as `np.unique` on lists this short."""
-    rows = np.sort(np.concatenate(lists))
-    return rows[np.append(True, rows[1:] != rows[:-1])]
+    window = union(by_words[:WORD_DEPTH], by_vector, by_both[:MIXED_DEPTH], by_bag[by_bag >= 0][:BAG_DEPTH])
+    complete = generation.having(token.stem for token in tokens)
+    return Retrieved(
+        window,
+        union(complete, by_both),
+        len(complete),
+        by_both,
+        lambda rows: vectors.dot(vector, rows) + word_scale * words[rows],
+    )

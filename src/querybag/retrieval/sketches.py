@@ -6,9 +6,7 @@ from typing import Self
 import numpy as np
 
 from querybag.store.compiled import compiled
-from querybag.store.vectors import Vectors
-
-_BLOCK = 16_384
+from querybag.store.vectors import BLOCK, Vectors
 
 
 def _packed(bits: np.ndarray) -> np.ndarray:
@@ -24,8 +22,8 @@ class Sketches:
 
     @classmethod
     def of(cls, vectors: Vectors) -> Self:
-        mean = vectors[:: len(vectors) // _BLOCK + 1].mean(axis=0)
-        blocks = [_packed(vectors[start : start + _BLOCK] > mean) for start in range(0, len(vectors), _BLOCK)]
+        mean = vectors[:: len(vectors) // BLOCK + 1].mean(axis=0)
+        blocks = [_packed(vectors[start : start + BLOCK] > mean) for start in range(0, len(vectors), BLOCK)]
         return cls(np.ascontiguousarray(np.concatenate(blocks).T))
 
     def shortlist(self, query: np.ndarray, count: int) -> np.ndarray:

@@ -71,3 +71,95 @@ class Training:
     position_bias: list[float]  # from the top down; empty if the log has no positions
     held_out: Evaluation | None  # None when there is too little feedback to hold any out
     against_live: Scores | None  # `new` and `live`, on feedback that neither saw
+
+
+@dataclass(frozen=True)
+class Filled:
+    id: str
+    title: str
+    field: str
+    value: str
+    probability: float
+    used: bool  # whether it is sure enough for search to use
+
+
+@dataclass(frozen=True)
+class Suspect:
+    id: str
+    title: str
+    field: str
+    value: str
+    suggested: str
+    probability: float  # that the value is wrong
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    group: int
+    canonical: str
+    id: str
+    title: str
+
+
+@dataclass(frozen=True)
+class InferredQuery:
+    id: str
+    query: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Enrichment:
+    filled: list[Filled]
+    suspects: list[Suspect]
+    duplicates: list[Duplicate]
+    inferred_queries: list[InferredQuery]
+
+
+@dataclass(frozen=True)
+class BroadQuery:
+    query: str
+    searches: int
+    specificity: float
+    journey: float | None
+    offer: str  # its presentation hint
+
+
+@dataclass(frozen=True)
+class FailingQuery:
+    query: str
+    searches: int
+    success: float  # the share of its searches that led to a click
+    instead: str  # an equivalent, or its correction
+
+
+@dataclass(frozen=True)
+class ZeroResultQuery:
+    query: str
+    searches: int
+    rescue: str  # what querybag's search does about it
+    first_hit: str
+
+
+@dataclass(frozen=True)
+class ClassMember:
+    canonical: str
+    query: str
+    similarity: float
+    searches: int
+
+
+@dataclass(frozen=True)
+class MinedSynonym:
+    words: str
+    synonym: str
+    support: float  # the pairs of equivalent queries that differ so; one with few votes counts as less than 1
+
+
+@dataclass(frozen=True)
+class Insights:
+    broad: list[BroadQuery]
+    failing: list[FailingQuery]
+    zero_results: list[ZeroResultQuery]
+    classes: list[ClassMember]
+    synonyms: list[MinedSynonym]

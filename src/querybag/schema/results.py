@@ -1,4 +1,4 @@
-"""What a search returns."""
+"""What a search returns, and what a query means."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,12 +10,65 @@ NOT_IN_JSON = {"json": False}
 
 
 @dataclass(frozen=True)
+class Category:
+    field: str
+    value: str  # its whole path
+    probability: float
+    level: int  # 1 at the top
+
+
+@dataclass(frozen=True)
+class Entity:
+    start: int  # in the query as typed
+    end: int
+    type: str  # a field's name, product_type, quantity, price, negation, or a type from labelled spans
+    value: str
+
+
+@dataclass(frozen=True)
+class Equivalent:
+    query: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    similarity: float
+    bar: float  # it rises with the queries' specificity
+    equivalent: bool
+
+
+@dataclass(frozen=True)
+class Hint:
+    kind: str  # hero, categories, facets or list
+    options: list[str]  # the hero's id, the categories to choose from, or the fields to facet on
+
+
+@dataclass(frozen=True)
 class Understanding:
+    """Past `vector`, it is empty for a query with no word, and in a search by any mode but `best`."""
+
     query: str
     corrected: str  # the query as typed where nothing was corrected
     language: str
     # Of unit length, in the space of the document vectors. A keyword search needs none and has none.
-    vector: "np.ndarray | None" = field(repr=False, compare=False, metadata=NOT_IN_JSON)
+    vector: "np.ndarray | None" = field(repr=False, compare=False)
+    evidence: float = 0.0  # behind its observed bag; with none, all is predicted
+    specificity: float = 0.0
+    journey: float | None = None
+    categories: list[Category] = field(default_factory=list)
+    category: dict[str, str] = field(default_factory=dict)  # field -> its deepest confident value, if any is
+    segments: list[str] = field(default_factory=list)
+    entities: list[Entity] = field(default_factory=list)
+    equivalents: list[Equivalent] = field(default_factory=list)
+    canonical: str | None = None  # the query that leads its equivalence class
+    hint: Hint = field(default_factory=lambda: Hint("list", []))
+
+
+@dataclass(frozen=True)
+class Action:
+    kind: str  # corrected, expanded, relaxed, boosted, demoted, filtered or retried
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -23,13 +76,15 @@ class Hit:
     id: str
     score: float  # orders the hits of one query; it is not comparable between queries or modes
     fields: dict[str, Any]
+    inferred: dict[str, Any]  # the fields that `enrich` filled in
 
 
 @dataclass(frozen=True)
 class Results:
     hits: list[Hit]
     total: int
-    understanding: Understanding
+    understanding: Understanding = field(metadata={"omit": ("vector",)})
+    actions: list[Action]
 
 
 @dataclass(frozen=True)
@@ -41,10 +96,13 @@ class Bag:
     evidence: float
 
 
-def as_json(result: Any) -> Any:
+def as_json(result: Any, omit: tuple[str, ...] = ()) -> Any:
     """A result as plain dicts and lists."""
     if is_dataclass(result):
-        return {f.name: as_json(getattr(result, f.name)) for f in fields(result) if f.metadata.get("json", True)}
+        kept = (f for f in fields(result) if f.metadata.get("json", True) and f.name not in omit)
+        return {f.name: as_json(getattr(result, f.name), f.metadata.get("omit", ())) for f in kept}
     if isinstance(result, dict):
         return {key: as_json(value) for key, value in result.items()}
-    return [as_json(item) for item in result] if isinstance(result, list | tuple) else result
+    if isinstance(result, list | tuple):
+        return [as_json(item) for item in result]
+    return result.tolist() if hasattr(result, "tolist") else result

@@ -3,8 +3,13 @@
 from dataclasses import dataclass, field
 
 MODES = ("keyword", "base", "semantic", "best")
+# What a `best` search does beyond matching and ranking. Each can be switched off for one call.
+PARTS = ("spelling", "pooling", "categories", "entities", "synonyms", "relaxation")
+MIN_USERS = 5  # a logged query is shown to others only if this many typed it
+NO_DOCUMENT = ""  # the id in an event that is a search and nothing more
 MAX_QUERY_CHARACTERS = 2000
 MAX_RESULTS = 10_000  # for k + offset, and for the candidates of one rerank
+MAX_INSIGHTS = 200_000
 
 FIELD_TYPES = ("text", "keyword", "number", "category")
 CATALOG_FIELDS = {
@@ -20,7 +25,8 @@ CATALOG_FIELDS = {
 }
 JUDGMENT_COLUMNS = ("query", "id", "grade", "language", "source", "tag")
 CLICK_COLUMNS = ("query", "id", "timestamp", "user", "session", "language", "position", "action", "count")
-ACTION_WEIGHTS = {"impression": 0.0, "click": 1.0, "cart": 3.0, "purchase": 5.0}
+SPAN_COLUMNS, BIO_COLUMNS = ("query", "start", "end", "type"), ("tokens", "labels")
+ACTION_WEIGHTS = {"search": 0.0, "impression": 0.0, "click": 1.0, "cart": 3.0, "purchase": 5.0}
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,27 @@
-"""The query path: text -> meaning -> lanes -> ranker -> results."""
+"""The query path: text -> intent -> lanes -> ranker -> results."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from querybag.intent.analyst import Analyst, Intent
+from querybag.intent.describer import Describer, spelling_only
+from querybag.intent.equivalents import compare
 from querybag.ranking.features import Candidates, features
+from querybag.ranking.ranker import OVERPRICED
 from querybag.retrieval.documents import analyse_documents
-from querybag.retrieval.lanes import Retrieved, retrieve, word_scores
-from querybag.schema.results import Hit, Results, Understanding
+from querybag.retrieval.lanes import Retrieved, word_scores
+from querybag.schema.results import Action, Comparison, Hit, Results, Understanding
+from querybag.search.narrowing import entity_actions, narrow
 from querybag.search.snapshot import Snapshot
+from querybag.search.widening import widen
 from querybag.store.vectors import Vectors, top
 from querybag.text.terms import keys_of
-from querybag.understanding.interpreter import Interpreter, Meaning, Wording
+from querybag.understanding.interpreter import Interpreter, Wording
 
 VECTOR_MATCHES = 1000  # the nearest documents are all that a vector alone can be said to match
-_BAG_LANE = ("judged", "own", "equivalent", "topic_sharp", "topic_broad")
 
 
 @dataclass(frozen=True)
@@ -24,78 +29,119 @@ class Ranking:
     rows: np.ndarray
     scores: np.ndarray
     total: int
-    vector: np.ndarray | None
+    vector: np.ndarray | None = None
+    intent: Intent | None = None
+    actions: list[Action] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Window:
+    found: Retrieved
+    matrix: np.ndarray  # the features of `found.window`, followed by those of any other candidates
+    actions: list[Action]
 
 
 class Searcher:
     def __init__(self, snapshot: Snapshot, encode: Callable[[str], np.ndarray] | None = None) -> None:
-        self.snapshot, self.generation, self._model = snapshot, snapshot.generation, snapshot.model.queries
+        self.snapshot, self.generation, model = snapshot, snapshot.generation, snapshot.model
         statistics, language = self.generation.statistics, self.generation.settings.language
-        self.interpreter = Interpreter(self._model, statistics, snapshot.encoder, language, encode)
+        self.interpreter = Interpreter(model.queries, statistics, snapshot.encoder, language, encode)
+        self.analyst = Analyst(self.interpreter, self.generation, model.taxonomy, model.calibration)
+        self._describer = Describer(self.analyst, model.usage, model.tagger, snapshot.encoder)
 
-    def search(self, query: str, k: int, offset: int, mode: str, language: str | None) -> Results:
+    def understand(self, query: str, language: str | None) -> Understanding:
         wording = self.interpreter.read(query, language)
-        ranking = self.rank(wording, offset + k, mode)
-        rows, scores = ranking.rows[offset:], ranking.scores[offset:].tolist()
-        hits = list(map(Hit, self.generation.documents.ids.take(rows), scores, self.generation.fields_of(rows)))
-        return Results(hits, ranking.total, _understanding(wording, ranking.vector))
+        return self._describer.describe(self.analyst.analyse(wording)) if wording.tokens else spelling_only(wording)
 
-    def rank(self, wording: Wording, depth: int, mode: str) -> Ranking:
+    def compare(self, queries: tuple[str, str], language: str | None) -> Comparison:
+        wordings = [self.interpreter.read(query, language) for query in queries]
+        if not all(wording.tokens for wording in wordings):
+            return Comparison(0.0, 1.0, False)
+        return compare(*(self._describer.outline(self.analyst.analyse(wording)) for wording in wordings))
+
+    def search(
+        self, query: str, k: int, offset: int, mode: str, language: str | None, without: Collection[str] = ()
+    ) -> Results:
+        wording = self.interpreter.read(query, language, corrected="spelling" not in without)
+        ranking = self.rank(wording, offset + k, mode, without)
+        rows, scores, generation = ranking.rows[offset:], ranking.scores[offset:].tolist(), self.generation
+        ids = generation.documents.ids.take(rows)
+        hits = list(map(Hit, ids, scores, generation.fields_of(rows), generation.inferred_of(rows)))
+        meaning = self._describer.describe(ranking.intent) if ranking.intent else spelling_only(wording, ranking.vector)
+        return Results(hits, ranking.total, meaning, [*_correction(wording, mode), *ranking.actions])
+
+    def rank(self, wording: Wording, depth: int, mode: str, without: Collection[str] = ()) -> Ranking:
         if mode == "keyword" or not wording.tokens:
             scores = word_scores(self.generation, wording.tokens)
             rows = top(scores, depth)
-            return Ranking(rows, scores[rows], int(np.count_nonzero(scores)), None)
+            return Ranking(rows, scores[rows], int(np.count_nonzero(scores)))
         if mode == "base":
             return self._nearest(self.interpreter.encode(wording.query), depth)
-        meaning = self.interpreter.understand(wording)
         if mode == "semantic":
-            return self._nearest(meaning.vector, depth)
-        found, matrix = self.window(meaning)
-        scores = self.snapshot.model.ranker.score(matrix)
+            return self._nearest(self.interpreter.understand(wording).vector, depth)
+        intent = self.analyst.analyse(wording, without)
+        window = self.window(intent, without=without)
+        rows, scores, rest = window.found.window, self.snapshot.model.ranker.score(window.matrix), window.found.rest()
+        kept, narrowing = narrow(intent, np.append(rows, rest), self.analyst)
+        rows, scores, rest = rows[kept[: len(rows)]], scores[kept[: len(rows)]], rest[kept[len(rows) :]]
+        total = len(rows) + len(rest)
+        if len(rest) and (depth > len(rows) or intent.wants.limit):
+            rows, scores = np.append(rows, rest), np.append(scores, self._following(intent, scores, rest))
         order = np.argsort(-scores, kind="stable")[:depth]
-        rows, scores = found.window[order], scores[order]
-        if depth > len(rows):  # the rest follow the window, by their first-stage score
-            first_stage = found.first_stage(found.rest)
-            order = top(first_stage, depth - len(rows), -np.inf)
-            rows = np.append(rows, found.rest[order])
-            scores = np.append(scores, scores[-1] - 1 + first_stage[order] - first_stage[order[:1]])
-        return Ranking(rows, scores, len(found.window) + len(found.rest), meaning.vector)
+        actions = [*window.actions, *entity_actions(intent, self.analyst), *narrowing]
+        return Ranking(rows[order], scores[order], total, intent.meaning.vector, intent, actions)
 
-    def window(self, meaning: Meaning, *others: Candidates) -> tuple[Retrieved, np.ndarray]:
-        """What the lanes find, and the features of the window followed by those of any other candidates."""
-        bag = sum(meaning.prediction.votes[name] for name in _BAG_LANE)
-        vector, keys = meaning.vector, self._model.memory.bags.keys
-        found = retrieve(self.generation, meaning.wording.tokens, vector, keys, np.asarray(bag))
+    def window(self, intent: Intent, *others: Candidates, without: Collection[str] = ()) -> Window:
+        found, actions = widen(intent, self.analyst, without)
         tables = [Candidates(self.generation.documents, found.window), *(table for table in others if len(table.rows))]
-        return found, features(meaning, tables, len(found.window), self._model, self.generation.statistics)
+        matrix = features(intent, tables, len(found.window), self.interpreter.model, self.generation.statistics)
+        return Window(found, matrix, actions)
 
     def rerank(self, query: str, candidates: Sequence[tuple[str, dict[str, Any]]], language: str | None) -> Results:
         """Given fields lie over the stored ones. A candidate that is not listed has no vector, and needs none."""
-        documents, wording = self.generation.documents, self.interpreter.read(query, language)
-        rows = self.generation.rows[keys_of(id_ for id_, _ in candidates)]
-        stored = iter(self.generation.fields_of(rows[rows >= 0]))
-        held = [next(stored) if row >= 0 else None for row in rows]
-        merged = [(id_, (own or {}) | given) for (id_, given), own in zip(candidates, held, strict=True)]
-        scores, vector = np.zeros(len(rows)), None
-        if wording.tokens:
-            same = np.array([own == fields for own, (_, fields) in zip(held, merged, strict=True)], bool)
-            changed = np.flatnonzero(~same)
-            tables = [Candidates(documents, rows[same])]
-            if len(changed):
-                own = rows[changed]
-                vectors = Vectors(documents.vectors.codes[own], documents.vectors.scales[own] * (own >= 0))
-                fresh = [merged[place] for place in changed]
-                analysed = analyse_documents(fresh, vectors, self.generation.settings, documents.mean_lengths)
-                tables.append(Candidates(analysed, np.arange(len(changed))))
-            meaning = self.interpreter.understand(wording)
-            found, matrix = self.window(meaning, *tables)
-            places = np.append(np.flatnonzero(same), changed)
-            scores[places] = self.snapshot.model.ranker.score(matrix, len(found.window))[len(found.window) :]
-            scores[[not fields for _, fields in merged]] = scores.min(initial=0) - 1  # nothing is known of these
-            vector = meaning.vector
-        order = np.argsort(-scores, kind="stable")
-        hits = [Hit(merged[place][0], float(scores[place]), merged[place][1]) for place in order]
-        return Results(hits, len(hits), _understanding(wording, vector))
+        generation, wording = self.generation, self.interpreter.read(query, language)
+        rows = generation.rows[keys_of(id_ for id_, _ in candidates)]
+        stored = zip(generation.fields_of(rows[rows >= 0]), generation.inferred_of(rows[rows >= 0]), strict=True)
+        hits, same = [], np.zeros(len(rows), bool)
+        for place, (id_, given) in enumerate(candidates):
+            own, inferred = next(stored) if rows[place] >= 0 else ({}, {})
+            hits.append(
+                Hit(id_, 0.0, own | given, {name: value for name, value in inferred.items() if name not in given})
+            )
+            same[place] = rows[place] >= 0 and own == hits[-1].fields
+        if not wording.tokens:
+            return Results(hits, len(hits), spelling_only(wording), [])
+        intent, changed = self.analyst.analyse(wording), np.flatnonzero(~same)
+        tables = [Candidates(generation.documents, rows[same])]
+        if len(changed):
+            tables.append(self._analysed([hits[place] for place in changed], rows[changed]))
+        window, scores = self.window(intent, *tables), np.zeros(len(rows))
+        size = len(window.found.window)
+        scores[np.append(np.flatnonzero(same), changed)] = self.snapshot.model.ranker.score(window.matrix, size)[size:]
+        scores[[not hit.fields for hit in hits]] = scores.min(initial=0) - 1  # nothing is known of these
+        hits = [replace(hits[place], score=float(scores[place])) for place in np.argsort(-scores, kind="stable")]
+        actions = [*_correction(wording, "best"), *entity_actions(intent, self.analyst)]
+        return Results(hits, len(hits), self._describer.describe(intent), actions)
+
+    def _analysed(self, hits: list[Hit], rows: np.ndarray) -> Candidates:
+        """A table of candidates from their fields. Those that have a row keep its vector."""
+        generation, listed = self.generation, self.generation.documents
+        vectors = Vectors(listed.vectors.codes[rows], listed.vectors.scales[rows] * (rows >= 0))
+        fresh = [(hit.id, hit.inferred | hit.fields) for hit in hits]
+        values = generation.statistics.values
+        return Candidates(
+            analyse_documents(fresh, vectors, generation.settings, values, listed.mean_lengths), np.arange(len(hits))
+        )
+
+    def _following(self, intent: Intent, window_scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The rest follow the window, by their first-stage score. All that are within a price limit come first."""
+        within = window_scores[window_scores > -OVERPRICED / 2]
+        first_stage = intent.found.first_stage(rows).astype(np.float64)
+        scores = within.min(initial=0) - 1 + first_stage - first_stage.max()
+        if intent.wants.limit:
+            fit = intent.wants.fit(self.generation.documents, rows, self.generation.statistics.values)
+            scores -= 2 * OVERPRICED * fit.overpriced
+        return scores
 
     def _nearest(self, vector: np.ndarray, depth: int) -> Ranking:
         cosines = self.generation.documents.vectors.dot(vector)
@@ -103,5 +149,5 @@ class Searcher:
         return Ranking(rows, cosines[rows], min(len(cosines), VECTOR_MATCHES), vector)
 
 
-def _understanding(wording: Wording, vector: np.ndarray | None) -> Understanding:
-    return Understanding(wording.query, wording.corrected, wording.language, vector)
+def _correction(wording: Wording, mode: str) -> list[Action]:
+    return [Action("corrected", wording.corrected)] if wording.changes and mode != "base" else []

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from typing import Self
 
+from querybag.bags.usage import Usage
 from querybag.encoders.encoder import Encoder
+from querybag.intent.analyst import Calibration
+from querybag.intent.suggestions import Suggestions
+from querybag.intent.tagger import Tagger
+from querybag.intent.taxonomy import Taxonomy
 from querybag.ranking.ranker import Ranker
 from querybag.retrieval.generation import Generation
 from querybag.schema.errors import StoreError
@@ -21,6 +26,11 @@ class Model:
     change: int  # it has the evidence up to this change
     fitted_until: int | None  # the time of the last click behind its table, blend and ranker
     queries: QueryModel
+    taxonomy: Taxonomy
+    calibration: Calibration
+    tagger: Tagger
+    usage: Usage
+    suggestions: Suggestions
     ranker: Ranker
 
 

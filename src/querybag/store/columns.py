@@ -1,6 +1,6 @@
 """Strings and keys in plain arrays, so that they can be memory-mapped."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,6 +30,9 @@ class Strings:
 
     def __getitem__(self, row: int) -> str:
         return str(self.data.data[self.offsets[row] : self.offsets[row + 1]], "utf-8")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.take(np.arange(len(self))))
 
     def take(self, rows: np.ndarray) -> list[str]:
         data, spans = self.data.data, zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)

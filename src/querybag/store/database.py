@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from querybag.store.evidence import EVENTS, JUDGMENTS, Evidence
+from querybag.store.evidence import EVENTS, JUDGMENTS, SPANS, Evidence
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -32,6 +32,7 @@ CREATE TABLE IF NOT EXISTS judgments (
     change INTEGER NOT NULL, query TEXT NOT NULL, id TEXT NOT NULL, language TEXT,
     source TEXT NOT NULL, grade REAL NOT NULL
 );
+CREATE TABLE IF NOT EXISTS spans (change INTEGER NOT NULL, query TEXT NOT NULL, spans TEXT NOT NULL);
 """
 _CHUNK_ROWS = 100_000
 _BUSY_SECONDS = 60
@@ -90,7 +91,7 @@ class Database:
         ]
 
     def evidence(self) -> Evidence:
-        return Evidence(self._frame("events", EVENTS), self._frame("judgments", JUDGMENTS))
+        return Evidence(self._frame("events", EVENTS), self._frame("judgments", JUDGMENTS), self._frame("spans", SPANS))
 
     def commit(self, change: Change, evidence: Evidence, documents: Iterable[StoredDocument] | None) -> None:
         """One transaction: the change's evidence, all documents if they are given, and the change itself."""
@@ -116,6 +117,7 @@ class Database:
                 )
             self._insert("events", len(EVENTS), new.events.iter_rows())
             self._insert("judgments", len(JUDGMENTS), new.judgments.iter_rows())
+            self._insert("spans", len(SPANS), new.spans.iter_rows())
             self._insert("changes", 5, [astuple(change)])
 
     def _insert(self, table: str, width: int, rows: Iterable[tuple[Any, ...]]) -> None:

@@ -1,14 +1,16 @@
-"""Events and judgments as they are stored: append-only, each row stamped with the change that brought it.
+"""Events, judgments and spans as they are stored: append-only, each row stamped with the change that brought it.
 
 So the evidence as of any earlier change can be had again, which is what a model was trained on.
 """
 
 import hashlib
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from querybag.inputs.table import PLACE, Table
+from querybag.schema.settings import NO_DOCUMENT
 
 _COMMON = {"change": pl.Int64, "query": pl.String, "id": pl.String, "language": pl.String}
 EVENTS = pl.Schema(
@@ -17,6 +19,7 @@ EVENTS = pl.Schema(
     | {"action": pl.String, "count": pl.Int64}
 )
 JUDGMENTS = pl.Schema(_COMMON | {"source": pl.String, "grade": pl.Float64})
+SPANS = pl.Schema({"change": pl.Int64, "query": pl.String, "spans": pl.String})  # JSON: [start, end, type] for each
 _EVENT_IDENTITY = [name for name in EVENTS if name not in ("change", "count")]
 _JUDGMENT_IDENTITY = [name for name in JUDGMENTS if name not in ("change", "grade")]
 
@@ -25,26 +28,39 @@ _JUDGMENT_IDENTITY = [name for name in JUDGMENTS if name not in ("change", "grad
 class Evidence:
     events: pl.DataFrame
     judgments: pl.DataFrame
+    spans: pl.DataFrame
 
     @classmethod
     def none(cls) -> "Evidence":
-        return cls(pl.DataFrame(schema=EVENTS), pl.DataFrame(schema=JUDGMENTS))
+        return cls(pl.DataFrame(schema=EVENTS), pl.DataFrame(schema=JUDGMENTS), pl.DataFrame(schema=SPANS))
 
     def where(self, condition: pl.Expr) -> "Evidence":
-        return Evidence(self.events.filter(condition), self.judgments.filter(condition))
+        return Evidence(self.events.filter(condition), self.judgments.filter(condition), self.spans.filter(condition))
 
     def ids(self) -> set[str]:
-        return set(self.events["id"].unique()) | set(self.judgments["id"].unique())
+        return {*self.events["id"].unique(), *self.judgments["id"].unique()} - {NO_DOCUMENT}
 
     def grades(self) -> pl.DataFrame:
         """The judgments that stand: a later grade from one source replaces its earlier one."""
         return self.judgments.unique(_JUDGMENT_IDENTITY, keep="last", maintain_order=True)
 
+    def labelled(self) -> dict[str, list[tuple[int, int, str]]]:
+        """Each labelled query's spans. A later labelling replaces an earlier one."""
+        latest = dict(self.spans.select("query", "spans").iter_rows())
+        return {query: [tuple(span) for span in json.loads(spans)] for query, spans in sorted(latest.items())}
+
     def adding(self, table: Table, change: int, secret: bytes) -> "Evidence":
         """This evidence with a table's new rows. Those that it has already are counted in the table as skipped."""
         if table.kind == "judgments":
-            return Evidence(self.events, pl.concat([self.judgments, self._new_judgments(table, change)]))
-        return Evidence(pl.concat([self.events, self._new_events(table, change, secret)]), self.judgments)
+            return replace(self, judgments=pl.concat([self.judgments, self._new_judgments(table, change)]))
+        if table.kind == "spans":
+            return replace(self, spans=pl.concat([self.spans, self._new_spans(table, change)]))
+        return replace(self, events=pl.concat([self.events, self._new_events(table, change, secret)]))
+
+    def _new_spans(self, table: Table, change: int) -> pl.DataFrame:
+        held = self.spans.unique("query", keep="last")
+        new = table.frame.unique("query", keep="last", maintain_order=True).join(held, ["query", "spans"], "anti")
+        return new.with_columns(change=change).select(SPANS.names()).cast(SPANS)
 
     def _new_judgments(self, table: Table, change: int) -> pl.DataFrame:
         table.skip(~pl.struct(_JUDGMENT_IDENTITY).is_last_distinct(), "graded again further down", "query")

@@ -9,6 +9,19 @@ from querybag.store.columns import offsets_of
 from querybag.store.compiled import compiled
 
 
+def among(items: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """Which of some items an ascending array has."""
+    if not len(ascending):
+        return np.zeros(len(items), bool)
+    return ascending.take(ascending.searchsorted(items), mode="clip") == items
+
+
+def union(*lists: np.ndarray) -> np.ndarray:
+    """Ascending. Several times as fast as `np.unique` on short lists."""
+    items = np.sort(np.concatenate(lists))
+    return items[np.append(True, items[1:] != items[:-1])[: len(items)]]
+
+
 @dataclass(frozen=True)
 class Lists:
     offsets: np.ndarray
@@ -23,6 +36,12 @@ class Lists:
         offsets = offsets_of(np.bincount(owners, minlength=shape[0]))
         return cls(offsets, items[order].astype(np.int32), weights[order].astype(np.float32), shape[1])
 
+    @classmethod
+    def of_matrix(cls, matrix: Any) -> Self:
+        """From the rows of a SciPy matrix."""
+        entries = matrix.tocoo()
+        return cls.of(entries.row, entries.col, entries.data, matrix.shape)
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -33,6 +52,10 @@ class Lists:
     def sizes(self, owners: np.ndarray) -> np.ndarray:
         """The length of each list; 0 for the owner -1."""
         return np.where(owners < 0, 0, self.offsets[owners + 1] - self.offsets[owners])
+
+    def owners(self) -> np.ndarray:
+        """Each entry's owner."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
     def matrix(self) -> Any:
         """The same lists as the rows of a SciPy matrix."""
@@ -52,7 +75,7 @@ class Lists:
             return np.empty(0, np.int32)
         shortest, *others = sorted((self[owner][0] for owner in owners), key=len)
         for items in others:
-            shortest = shortest[items.take(items.searchsorted(shortest), mode="clip") == shortest]
+            shortest = shortest[among(shortest, items)]
         return shortest
 
     def summarise(self, owners: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from querybag.store.compiled import compiled
 
-_BLOCK = 16_384  # rows converted at once
+BLOCK = 16_384  # rows held as floats at once
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Vectors:
     @classmethod
     def of(cls, vectors: np.ndarray) -> Self:
         codes, scales = np.empty(vectors.shape, np.int8), np.empty(len(vectors), np.float32)
-        for start in range(0, len(vectors), _BLOCK):
-            rows = slice(start, start + _BLOCK)
+        for start in range(0, len(vectors), BLOCK):
+            rows = slice(start, start + BLOCK)
             block = vectors[rows].astype(np.float32)
             scales[rows] = np.abs(block).max(axis=1) / 127
             codes[rows] = np.rint(block / np.maximum(scales[rows], 1e-30)[:, None])
@@ -40,9 +40,7 @@ class Vectors:
 
     def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Vectors":
         """These vectors through a function of their rows, without ever holding all of them as floats."""
-        return Vectors.joined(
-            [Vectors.of(change(self[start : start + _BLOCK])) for start in range(0, len(self), _BLOCK)]
-        )
+        return Vectors.joined([Vectors.of(change(self[start : start + BLOCK])) for start in range(0, len(self), BLOCK)])
 
     def dot(self, query: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The query's product with every row, or with the given ones.

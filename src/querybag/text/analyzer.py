@@ -30,10 +30,18 @@ class Token(NamedTuple):
     word: str  # folded; a number in its one spelling
     stem: str
     extras: tuple[str, ...] = ()  # further terms at this place: a quantity, its unit, a whole model number
+    start: int = 0  # in the folded text
+    end: int = 0  # after its unit, if it has one
+    gap: str = ""  # the spaces and punctuation before it
 
     @property
     def is_number(self) -> bool:
         return self.stem[0].isdigit()
+
+    @property
+    def written(self) -> str:
+        """The word, or the number with its unit."""
+        return self.extras[0] if self.extras and " " in self.extras[0] else self.word
 
 
 def language_code(name: str) -> str:
@@ -58,18 +66,19 @@ def analyze(text: str, language: str) -> list[Token]:
         if kind == "number":
             in_code = gap == "" and start > 0 and not measure and text[start - 1].isascii()
             word = _number(piece)
-            tokens.append(Token(word, word, codes.get(start, ())))
+            tokens.append(Token(word, word, codes.get(start, ()), start, end, gap))
             measure = "" if in_code else "number"
             continue
         if measure == "number" and (unit := _unit(word, gap, text[end : end + 1])):
             number = tokens[-1]
-            tokens[-1] = number._replace(extras=(f"{number.word} {unit}", stem(unit, language), *number.extras))
+            extras = (f"{number.word} {unit}", stem(unit, language), *number.extras)
+            tokens[-1] = number._replace(extras=extras, end=end)
             measure = "unit"
         elif measure and word in ("x", "by") and _NEXT_IS_NUMBER.match(text, end):
             measure = "unit"
         elif kind != "sign" and not (measure == "unit" and word in _DIMENSION_LABELS):
             word = word.replace("'", "")
-            tokens.append(Token(word, stem(word, language), codes.get(start, ())))
+            tokens.append(Token(word, stem(word, language), codes.get(start, ()), start, end, gap))
             measure = ""
     return tokens
 

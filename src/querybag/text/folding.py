@@ -9,6 +9,7 @@ import regex
 _ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
 _FRACTION_AFTER_DIGIT = regex.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
 _ENTITY = regex.compile(r"&#?\w{1,10};")
+_FOLDED_ALONE = regex.compile(rf"{_ENTITY.pattern}|\d[¼-¾⅐-⅞]|\X")
 _DIGIT = regex.compile(r"\d")
 _BEFORE = str.maketrans(
     dict.fromkeys("™®©", " ")
@@ -30,3 +31,11 @@ def fold(text: str) -> str:
     text = _ACCENTS.sub("", unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold()))
     text = _DIGIT.sub(lambda digit: str(unicodedata.decimal(digit[0], 0)), text)
     return unicodedata.normalize("NFC", text).translate(_AFTER)
+
+
+def unfolded(text: str, start: int, end: int) -> tuple[int, int]:
+    """Where a stretch of `fold(text)` stands in `text`."""
+    if text.isascii() and "&" not in text:
+        return start, end
+    origins = [piece.span() for piece in _FOLDED_ALONE.finditer(text) for _ in fold(piece[0])]
+    return origins[min(start, len(origins) - 1)][0], origins[min(end, len(origins)) - 1][1]

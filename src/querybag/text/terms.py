@@ -36,7 +36,7 @@ def trigrams(word: str) -> list[str]:
 
 def wording(tokens: list[Token]) -> str:
     """What is left of a query without case, accents and punctuation. Queries with one wording share a bag."""
-    return " ".join(token.extras[0] if token.extras and " " in token.extras[0] else token.word for token in tokens)
+    return " ".join(token.written for token in tokens)
 
 
 def family(tokens: list[Token]) -> str:

@@ -10,14 +10,17 @@ from querybag.encoders.encoder import Encoder, unit
 from querybag.retrieval.generation import Statistics
 from querybag.text import terms
 from querybag.text.analyzer import Token, analyze, language_code
+from querybag.text.folding import unfolded
 from querybag.understanding.memory import Memory
+from querybag.understanding.names import Names
 from querybag.understanding.neighbours import Prediction, predict
-from querybag.understanding.spelling import Speller
+from querybag.understanding.spelling import Changes, Speller
 from querybag.understanding.table import QueryTable
 from querybag.understanding.vocabulary import Vocabulary
 from querybag.understanding.words import TitleWords
 
 DEFAULT_BLEND = [1.0, 1.0, 0.3, 0.5]
+GIBBERISH_LETTERS = 2.0  # per piece of the encoder's; a real word has about one more
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,10 @@ class CatalogLessons:
     """What is learned from the catalog alone. `train` starts from it again."""
 
     vocabulary: Vocabulary
+    dictionary: Vocabulary  # of its languages at large
     title_words: TitleWords
     table: QueryTable
+    names: Names
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,22 @@ class Wording:
     doubt: float  # of the correction; 0 if there is none
     typed: list[Token]
     tokens: list[Token]
+    changes: Changes
+
+    def typed_span(self, start: int, end: int) -> tuple[int, int]:
+        """Where a stretch of the corrected query, in its tokens' terms, was typed."""
+        start, end = unfolded(self.corrected, start, end)
+        for first, last, written in self.changes:  # each moves what follows it back to its typed place
+            growth, is_split = len(written) - (last - first), written.replace(" ", "") == self.query[first:last].lower()
+            if start >= first + len(written):
+                start -= growth
+            elif start > first:
+                start = start - written.count(" ", 0, start - first) if is_split else first
+            if end >= first + len(written):
+                end -= growth
+            elif end > first:
+                end = end - written.count(" ", 0, end - first) if is_split else last
+        return start, end
 
 
 @dataclass(frozen=True)
@@ -75,26 +96,47 @@ class Interpreter:
         self._vocabularies = (model.catalog.vocabulary, model.memory.words)
         spoken = [*model.catalog.vocabulary.languages, *model.memory.spoken]
         self._languages = sorted(dict.fromkeys(spoken), key=lambda other: other != language) or [language]
-        self._speller = Speller(statistics, model.catalog.vocabulary, model.memory, encoder.pieces)
+        self._pieces = encoder.pieces
+        self._speller = Speller(
+            statistics, model.catalog.vocabulary, model.catalog.dictionary, model.memory, encoder.pieces
+        )
 
-    def read(self, query: str, language: str | None) -> Wording:
+    def read(self, query: str, language: str | None, *, corrected: bool = True) -> Wording:
         language = language_code(language) if language else self._likeliest_language(query)
-        corrected, doubt = self._speller.correct(query, language)
-        typed = analyze(query, language)
-        return Wording(query, corrected, language, doubt, typed, analyze(corrected, language) if doubt else typed)
+        changes, doubt = self._speller.correct(query, language) if corrected else ((), 0.0)
+        text, typed = query, analyze(query, language)
+        for start, end, replacement in reversed(changes):
+            text = text[:start] + replacement + text[end:]
+        return Wording(query, text, language, doubt, typed, analyze(text, language) if changes else typed, changes)
 
-    def understand(self, wording: Wording) -> Meaning:
+    def understand(self, wording: Wording, *, pooled: bool = True) -> Meaning:
         typed = self.encode(wording.query)
-        corrected = self.encode(wording.corrected) if wording.doubt else typed
+        corrected = self.encode(wording.corrected) if wording.corrected != wording.query else typed
         base, table = unit(typed + corrected), self.model.table.embed(wording.tokens)
-        own = np.array(sorted({self.bag_row(tokens, wording.language) for tokens in (wording.typed, wording.tokens)}))
+        own = sorted({self.bag_row(tokens, wording.language) for tokens in (wording.typed, wording.tokens)} - {-1})
+        pool = self.model.memory.classes.pool(own) if pooled else dict.fromkeys(own, 1.0)
         known = self.statistics.frequencies[terms.keys_of(token.stem for token in wording.typed)] > 0
         language = terms.key_of(wording.language)
-        prediction = predict(self.model.memory, own[own >= 0], wording.tokens, language, base, table)
+        prediction = predict(self.model.memory, pool, wording.tokens, language, base, table)
         bridged, familiarity = self.model.memory.bridge.vector(base), float(known.sum() / max(len(known), 1))
         parts = np.array([base, familiarity * table, prediction.centroid, bridged])
         vector = unit(np.array(self.model.blend, np.float32) @ parts)
         return Meaning(wording, typed, corrected, base, table, bridged, familiarity, prediction, parts, vector)
+
+    def sense(self, meaning: Meaning) -> float:
+        """1 if the catalog, the log or the language has a word of the query; 0 if the encoder cuts all to letters."""
+        wording = meaning.wording
+        words = [token.word for token in wording.tokens]
+        if meaning.familiarity or meaning.prediction.evidence:
+            return 1.0
+        if any(
+            known.has(word, wording.language)
+            for known in (*self._vocabularies, self.model.catalog.dictionary)
+            for word in words
+        ):
+            return 1.0
+        letters = max(len(word) / max(self._pieces(word), 1) for word in words)
+        return min(max(letters - GIBBERISH_LETTERS, 0.0), 1.0)
 
     def bag_row(self, tokens: list[Token], language: str) -> int:
         """The query's row among the bags, or -1."""

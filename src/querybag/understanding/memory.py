@@ -10,7 +10,10 @@ from querybag.store.lists import Lists
 from querybag.store.vectors import Vectors
 from querybag.text import terms
 from querybag.text.analyzer import Token
+from querybag.understanding.adoption import Adopted
 from querybag.understanding.bridge import Bridge
+from querybag.understanding.classes import Classes
+from querybag.understanding.synonyms import Synonyms
 from querybag.understanding.vocabulary import Vocabulary
 
 
@@ -35,6 +38,11 @@ class Memory:
     spreads: np.ndarray  # per document, the length of the sum of its queries' vectors
     loudness: np.ndarray  # per known query, the factor on its bag's shares when it votes as a neighbour
     trust: np.ndarray  # per known query, 0 to 1, by its evidence
+    labels: Lists  # known query -> values, by the share of its bag that has each
+    signatures: np.ndarray
+    classes: Classes
+    synonyms: Synonyms
+    adopted: Adopted  # empty until the index is enriched
 
     def gram_similarity(self, tokens: list[Token]) -> np.ndarray:
         """The tf-idf cosine between a query's trigrams and each known query's."""

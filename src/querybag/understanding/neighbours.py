@@ -15,6 +15,8 @@ SHARP, BROAD = 0.04, 0.12  # temperatures: the fall in likeness that cuts a neig
 # A made-up neighbour with an empty bag stands at these likenesses, so that remote queries have little say.
 EQUIVALENT, RELATED = 0.9, 0.5
 
+Weighted = tuple[np.ndarray, np.ndarray]  # rows among the bags, and a weight for each
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -24,12 +26,16 @@ class Prediction:
     cosines: np.ndarray  # to each known query; 0 for those of another language
     evidence: float  # of its own
     nearest: float  # the likeness of its nearest neighbour
+    own: Weighted  # its own rows and its class's, by how much of their evidence counts
+    by_wording: Weighted  # its neighbours, nearest first; the weights sum to less than 1 as they are remote
+    by_topic: Weighted
 
 
 def predict(
-    memory: Memory, own: np.ndarray, tokens: list[Token], language: int, base: np.ndarray, table: np.ndarray
+    memory: Memory, pool: dict[int, float], tokens: list[Token], language: int, base: np.ndarray, table: np.ndarray
 ) -> Prediction:
-    """`own` are the query's own rows among the bags: as typed and as corrected."""
+    """`pool` has the rows whose evidence is the query's own: as typed and as corrected (by 1), and its class's."""
+    own, worth = np.array(list(pool), np.int64), np.array(list(pool.values()), np.float32)
     bags, spoken = memory.bags, memory.languages == language
     cosines = memory.vectors.dot(base) * spoken
     grams = memory.gram_similarity(tokens) * spoken
@@ -44,10 +50,11 @@ def predict(
     def vote(likeness: np.ndarray, near: np.ndarray, temperature: float, floor: float) -> np.ndarray:
         return bags.members.total(near, weigh(likeness, near, temperature, floor) * memory.loudness[near])
 
-    evidence, related = bags.evidence[own], weigh(alike, by_wording, SHARP, RELATED)
+    evidence, related = worth * bags.evidence[own], weigh(alike, by_wording, SHARP, RELATED)
+    topical = weigh(about, by_topic, SHARP, RELATED / 2)
     shares = evidence / (evidence.sum() + 1)
     grades = np.zeros(bags.members.width, np.float32)
-    for documents, grade in map(bags.grades.__getitem__, own):
+    for documents, grade in map(bags.grades.__getitem__, own[worth == 1]):
         grades[documents] = np.where(grade > 0, (1 + grade) / 2, -1)
     votes = {
         "judged": grades,
@@ -55,10 +62,11 @@ def predict(
         "own_recent": bags.recent.total(own, shares),
         "equivalent": vote(alike, by_wording, SHARP, EQUIVALENT),
         "related_recent": bags.recent.total(by_wording, related),
-        "topic_sharp": vote(about, by_topic, SHARP, RELATED / 2),
+        "topic_sharp": bags.members.total(by_topic, topical * memory.loudness[by_topic]),
         "topic_broad": vote(about, by_topic, BROAD, RELATED / 2),
         "letters": vote(grams, by_letters, BROAD, RELATED),
     }
     centroid = unit(related @ bags.centroids[by_wording]) * related.sum()
     nearest = float(alike[by_wording[:1]].sum())
-    return Prediction(votes, centroid, shares @ bags.centroids[own], cosines, float(evidence.sum()), nearest)
+    rows = (own, worth), (by_wording, related), (by_topic, topical)
+    return Prediction(votes, centroid, shares @ bags.centroids[own], cosines, float(evidence.sum()), nearest, *rows)

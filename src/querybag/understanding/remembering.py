@@ -16,47 +16,65 @@ from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress, silent
 from querybag.store.columns import Lookup
 from querybag.store.lists import Lists
-from querybag.store.vectors import Vectors
+from querybag.store.vectors import BLOCK, Vectors
 from querybag.text import terms
 from querybag.text.analyzer import Token, analyze
+from querybag.understanding.adoption import Adopted
 from querybag.understanding.bridge import Bridge
+from querybag.understanding.classes import Classes, equivalent_pairs
+from querybag.understanding.equivalence import signature
+from querybag.understanding.interpreter import CatalogLessons
 from querybag.understanding.memory import Memory, gram_rarity, link_weights, query_grams
+from querybag.understanding.synonyms import Synonyms
 from querybag.understanding.typos import TypoFinder
-from querybag.understanding.vocabulary import Vocabulary
-from querybag.understanding.words import TitleWords
 
 HALF_TRUST_EVIDENCE = 2.0  # a bag with this much evidence votes at half strength
-_BLOCK = 16_384
 
 
 class Rememberer:
-    """`ids` and `vectors` are the generation's documents in order, then the departed ones."""
+    """`ids`, `vectors` and the rows of `labels` are the generation's documents in order, then the departed ones."""
 
     def __init__(
         self,
         generation: Generation,
         ids: Sequence[str],
         vectors: Vectors,
-        vocabulary: Vocabulary,
-        title_words: TitleWords,
+        labels: Any,
+        catalog: CatalogLessons,
         encoder: Encoder,
     ) -> None:
-        self._generation, self._ids, self._vectors = generation, ids, vectors
-        self._encoder, self._typos = encoder, TypoFinder(generation, vocabulary, encoder.pieces)
-        self._titles = title_words.of_titles(generation.documents).matrix()
-        self._sample = vectors[:: len(vectors) // _BLOCK + 1]
+        self._generation, self._ids, self._vectors, self._labels = generation, ids, vectors, labels
+        self._catalog, self._encoder = catalog, encoder
+        self.places = Lookup.of_rows(terms.keys_of(ids))
+        self._typos = TypoFinder(generation, catalog.vocabulary, encoder.pieces)
+        self._titles = catalog.title_words.of_titles(generation.documents).matrix()
+        self._sample = vectors[:: len(vectors) // BLOCK + 1]
         self._analyze = cache(analyze)
         self._grams = cache(lambda text, language: query_grams(self._analyze(text, language)))
+        self._signature = cache(
+            lambda text, language: signature(
+                self._analyze(text, language), language, catalog.names, generation.statistics
+            )
+        )
         self._encoded: dict[str, np.ndarray] = {}
 
     def tokens(self, bags: Bags) -> list[list[Token]]:
         return [self._analyze(*query) for query in _queries(bags)]
 
     def encode(self, query: str) -> np.ndarray:
-        return self._encoded[query] if query in self._encoded else self._encoder.query(query)
+        if query not in self._encoded:
+            self._encoded[query] = self._encoder.query(query)
+        return self._encoded[query]
 
-    def remember(self, feedback: Feedback, progress: Progress = silent) -> Memory:
-        bags = make_bags(feedback, self._ids, self._vectors, self._generation.settings.half_life_days)
+    def bags(self, feedback: Feedback) -> Bags:
+        return make_bags(feedback, self._ids, self._vectors, self._generation.settings.half_life_days)
+
+    def labels(self, bags: Bags) -> Lists:
+        """Each bag's share of each value."""
+        return Lists.of_matrix(bags.members.matrix()[:, :-1] @ self._labels[self.places[bags.keys]])
+
+    def remember(self, feedback: Feedback, progress: Progress = silent, *, adopting: bool = False) -> Memory:
+        bags = self.bags(feedback)
         queries, tokens = _queries(bags), self.tokens(bags)
         new = sorted({text for text, _ in queries} - self._encoded.keys())
         self._encoded |= zip(new, self._encoder.queries(new, progress), strict=True)
@@ -65,17 +83,20 @@ class Rememberer:
         found = [term for query in tokens for term in {*(token.stem for token in query), *terms.pairs(query)}]
         sizes, held = np.diff(bags.members.offsets), bags.holders.matrix().sign()
         largest = np.append(bags.members.weights, 1)[bags.members.offsets[:-1]]
-        blocks = [held[start : start + _BLOCK] for start in range(0, held.shape[0], _BLOCK)]
+        blocks = [held[start : start + BLOCK] for start in range(0, held.shape[0], BLOCK)]
         spreads = np.concatenate([np.linalg.norm(block @ vectors, axis=1) for block in blocks])
         placed = self._placed(bags)
         stems, typed = _incidence([terms.keys_of({token.stem for token in query}) for query in tokens])
         reached = Lookup.of_rows(stems), (typed @ bags.members.matrix() @ placed).tocsr()
         words, typo_share = self._typos.own_words(bags, tokens, *reached)
         word_uses = (placed @ self._titles).T @ (held / np.sqrt(held.sum(axis=1) + 1)[:, None])
+        languages = terms.keys_of(language for _, language in queries)
+        signatures = np.array([self._signature(*query) for query in queries], np.int64).reshape(-1, 3)
+        pairs, similarity = equivalent_pairs(bags, vectors, signatures, languages)
         return Memory(
             bags=bags,
             spoken=sorted({language for _, language in queries}),
-            languages=terms.keys_of(language for _, language in queries),
+            languages=languages,
             vectors=Vectors.of(vectors),
             grams=grams,
             gram_lists=gram_lists,
@@ -87,6 +108,11 @@ class Rememberer:
             spreads=spreads.astype(np.float32),
             loudness=(largest**-0.5).astype(np.float32),  # between a vote per bag and a vote per member
             trust=bags.evidence / (bags.evidence + np.float32(HALF_TRUST_EVIDENCE)),
+            labels=self.labels(bags),
+            signatures=signatures,
+            classes=Classes.of(bags, pairs, similarity),
+            synonyms=Synonyms.mine(bags, tokens, pairs, self._generation, self._catalog.vocabulary),
+            adopted=Adopted.of(bags, self._generation.documents, np.arange(len(self._generation) * adopting)),
         )
 
     def _placed(self, bags: Bags) -> Any:
@@ -98,8 +124,7 @@ class Rememberer:
 
 
 def _queries(bags: Bags) -> list[tuple[str, str]]:
-    rows = np.arange(len(bags))
-    return list(zip(bags.queries.take(rows), bags.languages.take(rows), strict=True))
+    return list(zip(bags.queries, bags.languages, strict=True))
 
 
 def _incidence(keys: list[np.ndarray]) -> tuple[np.ndarray, Any]:

@@ -1,6 +1,6 @@
 """Spelling correction in context: the likeliest reading of a query, given edits, splits and joins.
 
-A word that the catalog has is never edited, and nothing that touches a digit is changed at all.
+A word that the catalog has is never edited, and nor is a number or a code.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,12 +23,17 @@ from querybag.understanding.vocabulary import Vocabulary
 SPLIT_COST = 2.0
 JOIN_COST = 4.0
 REAL_WORDS_JOIN_COST = 12.0  # "bath tub" is no mistake, and finds "bathtub" as it stands
-UNKNOWN_COST, UNKNOWN_COST_PER_LETTER = 10.0, 1.3  # a long word is seldom near another by chance
-INFLECTION_COST = 14.0  # a new form of a stem that the catalog has
-COMMON_WORD_COST = 10.0  # a word of the language at large, which this catalog happens to lack
-COMMON_WORD_EDIT_COST = 3.0  # so that only context turns "pen" into "pin"
-MIN_CORPUS_WORDS = 100_000  # or every word of a small catalog would look common
+UNKNOWN_COST, UNKNOWN_COST_PER_LETTER = 11.0, 1.3  # a long word is seldom near another by chance
+INFLECTION_COST = 16.0  # a new form of a stem that the catalog has
+COMMON_WORD_COST, RARE_WORD_COST = 10.0, 16.0  # a word of the language at large, which this catalog happens to lack
+COMMON_WORD_EDIT_COST = 2.0  # so that only context turns "pen" into "pin"
+MIN_CORPUS_WORDS, MIN_LOGGED_QUERIES = 100_000, 5000  # or every word of a small catalog or log would look common
+LOG_SHARE = 0.2  # shoppers' words are likelier than the catalog alone shows
+FORM_SHARE = 0.1  # of its stem's count, for a form that the catalog lacks
 CONTEXT_SHARE = 0.5
+FORM_POWER = 0.5  # pairs are counted by stem; this is how far a rare form of the stem is doubted
+FOREIGN_COST, SLIGHT_SLIP, MIN_FOREIGN_LETTERS = 2.0, 4.5, 6  # for an edit to a word that the catalog lacks
+MIN_ATTACHED_COUNT = 3  # in the catalog, for a word to be set apart from a number that touches it
 MIN_EDITED_LETTERS = 3
 REMEMBERED_WORDS = 2**15
 MAX_WORDS, MAX_LETTERS = 32, 30
@@ -36,34 +41,54 @@ MAX_WORDS, MAX_LETTERS = 32, 30
 _CHUNK = regex.compile(r"\S+")
 _WORD = regex.compile(rf"(?<![\w']){LETTER}+(?![\w'])", regex.V1)
 _NOT_PROSE = regex.compile(r"[\d_@]|\w\.\w")
+_ATTACHED = regex.compile(
+    r"(?<!\S)(?:[\d./x]*\d(?P<word>[a-z]{4,})|(?P<word>[a-z]{4,})\d{1,2}(?:x\d+)*)(?!\S)", regex.I
+)
 _CONSONANTS = regex.compile(r"[b-df-hj-np-tv-xz]+")
+
+Changes = tuple[tuple[int, int, str], ...]  # start, end, replacement
 
 
 class Reading(NamedTuple):
     cost: float
     last: str  # the stem that the next word follows; empty if there is none
-    changes: tuple[tuple[int, int, str], ...]  # start, end, replacement
+    changes: Changes
     doubt: float  # the cost of the changes alone
 
 
 class Speller:
     def __init__(
-        self, statistics: Statistics, catalog: Vocabulary, memory: Memory, pieces: Callable[[str], int]
+        self,
+        statistics: Statistics,
+        catalog: Vocabulary,
+        dictionary: Vocabulary,
+        memory: Memory,
+        pieces: Callable[[str], int],
     ) -> None:
         """`pieces` says how many pieces the encoder cuts a word into; a common word is one."""
-        self._statistics, self._catalog, self._logged, self._logged_terms = (
-            statistics,
-            catalog,
-            memory.words,
-            memory.terms,
-        )
+        self._statistics, self._catalog, self._dictionary = statistics, catalog, dictionary
+        self._logged, self._logged_terms = memory.words, memory.terms
         # Where the log shows that unknown words are seldom typos, keeping one costs less.
         self._unknown_cost = UNKNOWN_COST + 2 * min(log(2 * memory.typo_share), 0)
         remembered = lru_cache(REMEMBERED_WORDS)
         self._pieces, self._entry = remembered(pieces), remembered(self._look_up)
+        self._near = remembered(self._find_near)
+        self._queries = max(len(memory.bags), MIN_LOGGED_QUERIES)
 
-    def correct(self, query: str, language: str) -> tuple[str, float]:
-        """The corrected query, and how doubtful the correction is: 0 where nothing was changed."""
+    def correct(self, query: str, language: str) -> tuple[Changes, float]:
+        """What to change in the query, and how doubtful that is: 0 where nothing is changed."""
+        changes, doubt = self._likeliest(query, language)
+        return tuple(sorted((*changes, *self._detached(query, language)))), doubt
+
+    def _detached(self, query: str, language: str) -> Iterator[tuple[int, int, str]]:
+        """A space between a number and a whole word, as in "5gallon". The number stays as it is."""
+        for found in _ATTACHED.finditer(query):
+            word = found["word"].lower()
+            if word in UNITS or (self._is_word(word, language) and self._count(word, language) >= MIN_ATTACHED_COUNT):
+                cut = found.start("word") if found.end("word") == found.end() else found.end("word")
+                yield *found.span(), f"{query[found.start() : cut]} {query[cut : found.end()]}".lower()
+
+    def _likeliest(self, query: str, language: str) -> tuple[Changes, float]:
         spans = [
             word.span()
             for chunk in _CHUNK.finditer(query)
@@ -74,7 +99,7 @@ class Speller:
         touching = [query[left[1] : right[0]].isspace() for left, right in pairwise(spans)]
         options = [list(self._options(words, place, touching, language)) for place in range(len(words))]
         if all(len(choices) == 1 for choices in options):
-            return query, 0.0
+            return (), 0.0
         readings: list[dict[str, Reading]] = [{"": Reading(0.0, "", (), 0.0)}, *({} for _ in words)]
         for place, choices in enumerate(options):
             for taken, written, cost in choices:
@@ -82,15 +107,14 @@ class Speller:
                 for before in readings[place].values():
                     total, last = before.cost + cost, before.last
                     for word in written:
-                        total, last = total + self._cost(word, last, language), stem(word, language)
+                        total += self._cost(word, last, language)
+                        last = stem(word, language) if self._knows(word, language) else ""  # a typo is no context
                     if total < readings[place + taken].get(last, (float("inf"),))[0]:
                         readings[place + taken][last] = Reading(
                             total, last, before.changes + change, before.doubt + cost
                         )
         best = min(readings[-1].values())
-        for start, end, replacement in reversed(best.changes):
-            query = query[:start] + replacement + query[end:]
-        return query, best.doubt
+        return best.changes, best.doubt
 
     def _options(
         self, words: list[str], place: int, touching: list[bool], language: str
@@ -105,20 +129,41 @@ class Speller:
                 and all(touching[place : place + taken - 1])
                 and self._count("".join(parts), language)
             ):
-                real = all(len(part) > 2 and (self._knows(part, language) or self._pieces(part) == 1) for part in parts)
+                real = all(
+                    len(part) > 2 and (self._knows(part, language) or self._is_word(part, language)) for part in parts
+                )
                 yield taken, ("".join(parts),), (taken - 1) * (REAL_WORDS_JOIN_COST if real else JOIN_COST)
         is_code = _CONSONANTS.fullmatch(word)
         if self._knows(word, language) or is_code or not MIN_EDITED_LETTERS <= len(word) <= MAX_LETTERS:
             return
-        common = COMMON_WORD_EDIT_COST * (self._pieces(word) == 1)
-        for near, cost in {**self._logged.near(word, language), **self._catalog.near(word, language)}.items():
+        common = COMMON_WORD_EDIT_COST * self._is_word(word, language)
+        for near, cost in self._near(word, language).items():
             yield 1, (near,), cost + common
         for cut in range(2, len(word) - 1):
-            if self._count(word[:cut], language) and self._count(word[cut:], language):
-                yield 1, (word[:cut], word[cut:]), SPLIT_COST * (1 + (min(cut, len(word) - cut) < 3)) + common
+            left, right = word[:cut], word[cut:]
+            if self._count(left, language) and self._count(right, language):
+                yield 1, (left, right), SPLIT_COST * (1 + (min(cut, len(word) - cut) < 3)) + common
+
+    def _find_near(self, word: str, language: str) -> dict[str, float]:
+        """A word of the language at large is offered only for a slight slip, or if the catalog has its stem."""
+        general = {
+            near: cost + FOREIGN_COST
+            for near, cost in self._dictionary.near(word, language).items()
+            if self._knows(near, language) or (cost <= SLIGHT_SLIP and len(word) >= MIN_FOREIGN_LETTERS)
+        }
+        return {**general, **self._logged.near(word, language), **self._catalog.near(word, language)}
 
     def _look_up(self, word: str, language: str) -> float:
-        return max(self._catalog.count(word, language), self._logged.count(word, language), -(word not in UNITS))
+        """How common a word is, or -1 if it is unknown. Another form of a catalog word is known if it is a word."""
+        count = max(self._catalog.count(word, language), self._logged.count(word, language), -(word not in UNITS))
+        is_plural = word.endswith("s") and self._catalog.count(word[:-1], language) > 1 and word[-2] != "s"
+        if count < 0 and (is_plural or self._dictionary.has(word, language)):
+            return FORM_SHARE * self._statistics.frequencies.get(key_of(stem(word, language))) or -1
+        return count
+
+    def _is_word(self, word: str, language: str) -> bool:
+        """Of the language at large."""
+        return len(word) > 2 and (self._pieces(word) == 1 or self._dictionary.has(word, language))
 
     def _knows(self, word: str, language: str) -> bool:
         return self._entry(word, language) >= 0
@@ -133,13 +178,20 @@ class Speller:
     def _cost(self, word: str, last: str, language: str) -> float:
         own = stem(word, language)
         if self._knows(word, language):
-            cost = -log(max(self._count(word, language), 1) / max(self._catalog.total, MIN_CORPUS_WORDS))
-        elif self._pieces(word) == 1 and len(word) > 2:
-            cost = COMMON_WORD_COST
+            count, key = max(self._count(word, language), 1), key_of(own)
+            asked = self._logged_terms.get(key) * min(count / (self._statistics.frequencies.get(key) + 1), 1)
+            cost = -log(count / max(self._catalog.total, MIN_CORPUS_WORDS) + LOG_SHARE * asked / self._queries)
+        elif self._is_word(word, language):
+            share = max(self._dictionary.count(word, language), 1) / max(self._dictionary.total, 1)
+            cost = (
+                COMMON_WORD_COST if self._pieces(word) == 1 else min(max(-log(share), COMMON_WORD_COST), RARE_WORD_COST)
+            )
         else:
             cost = self._unknown_cost + UNKNOWN_COST_PER_LETTER * len(word)
             return min(cost, INFLECTION_COST) if self._catalog.has(own, language) else cost
         together = self._frequency(last + own) + self._frequency(own + last) / 2 if last else 0
         if not together:
             return cost
-        return min(cost, -log(CONTEXT_SHARE * min(together / (self._frequency(last) + 1), 1)))
+        form = (self._count(word, language) + 1) / (self._statistics.frequencies.get(key_of(own)) + 1)
+        share = min(together / (self._frequency(last) + 1), 1) * min(form, 1) ** FORM_POWER
+        return min(cost, -log(CONTEXT_SHARE * share))

@@ -50,8 +50,7 @@ class Teacher:
         whiten = whitening(sample - mean, RIDGE)
         self._whiten = whiten / max(float(np.linalg.norm((sample - mean) @ whiten, axis=1).mean()), 1.0)
         self._targets = vectors.mapped(lambda block: (block - mean) @ self._whiten)
-        stems = documents.lexicon.stems
-        self._word_parts = [stem_parts(stem) for stem in stems.take(np.arange(len(stems)))]
+        self._word_parts = [stem_parts(stem) for stem in documents.lexicon.stems]
 
     def from_catalog(self, progress: Progress) -> QueryTable:
         random = np.random.default_rng(self._seed)
@@ -66,7 +65,7 @@ class Teacher:
 
     def from_bags(self, start: QueryTable, bags: Bags, queries: list[list[Token]], members: np.ndarray) -> QueryTable:
         """Go on from the catalog's table. `members` gives each of the bags' documents its place in `vectors`."""
-        owners = np.repeat(np.arange(len(bags)), np.diff(bags.members.offsets))
+        owners = bags.members.owners()
         if not len(owners) or not len(start.rows):
             return start
         random = np.random.default_rng(self._seed)

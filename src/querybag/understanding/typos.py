@@ -15,7 +15,6 @@ from querybag.text.analyzer import Token, stem
 from querybag.understanding.vocabulary import Vocabulary
 
 TELLING_SHARE = 0.25  # how much of a word's bags must have the near word
-MIN_VOTES_TO_OFFER = 5  # a word that only a few people typed is never shown to others as a correction
 PRIOR_WORDS = 50  # until the log has about this many words of its own, half are taken to be typos
 
 
@@ -32,12 +31,12 @@ class TypoFinder:
         `reached` has a row for each of `stems`: what the bags of its queries give each of the generation's rows.
         """
         uses: Counter[tuple[str, str]] = Counter()
-        votes: Counter[tuple[str, str]] = Counter()
-        judged = np.diff(bags.grades.offsets) > 0
+        public: set[tuple[str, str]] = set()  # only these may be offered to others as a correction
         for row, query in enumerate(queries):
             for entry in {(bags.languages[row], token.word) for token in query if token.word.isalpha()}:
                 uses[entry] += 1 + (len(query) == 1)  # a word that is a whole query is no stray fragment
-                votes[entry] += MIN_VOTES_TO_OFFER if judged[row] else bags.votes[row]
+                if bags.public[row]:
+                    public.add(entry)
 
         def is_typo(language: str, word: str) -> bool:
             if not len(meant := self._meant(language, word)):
@@ -45,11 +44,11 @@ class TypoFinder:
             row = int(stems.get(terms.key_of(stem(word, language))))
             span = slice(reached.indptr[row], reached.indptr[row + 1])
             found = self._generation.postings.total(meant, np.ones(len(meant)))[reached.indices[span]] > 0
-            return reached.data[span][found].sum() > TELLING_SHARE * reached.data[span].sum()
+            return reached.data[span][found].sum() >= TELLING_SHARE * reached.data[span].sum()
 
         lacking = [(language, word) for language, word in sorted(uses) if not self._catalog.has(word, language)]
         real = [entry for entry in lacking if not is_typo(*entry)]
-        counts = {entry: uses[entry] * (votes[entry] >= MIN_VOTES_TO_OFFER) for entry in real if uses[entry] > 1}
+        counts = {entry: uses[entry] * (entry in public) for entry in real if uses[entry] > 1}
         return Vocabulary.of(counts), (len(lacking) - len(real) + PRIOR_WORDS / 2) / (len(lacking) + PRIOR_WORDS)
 
     def _terms_meant(self, language: str, word: str) -> np.ndarray:

@@ -1,8 +1,9 @@
 """Words with their counts, by language, and those that are near a misspelling."""
 
-import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -11,21 +12,12 @@ from rapidfuzz.distance import OSA
 
 from querybag.retrieval.documents import Documents
 from querybag.store.columns import Lookup, Strings
+from querybag.text.folding import fold
 from querybag.text.terms import key_of, keys_of
+from querybag.understanding.slips import slip_cost
 
-# Negative log probabilities, as in the speller.
-EDIT_COST = 5.0
-SOUNDALIKE_EDIT_COST = 3.0  # a wrong vowel, a doubled letter, k for c
-OMISSION_DISCOUNT = 1.0  # leaving letters out is the commonest slip
-FIRST_LETTER_COST = 2.5
 MAX_NEAR = 12
-
-_SOUNDS = str.maketrans("kqzj", "ccsg", "aeiouyh")
-_DOUBLED = re.compile(r"(.)\1+")
-
-
-def _sound(word: str) -> str:
-    return _DOUBLED.sub(r"\1", word.replace("ph", "f").translate(_SOUNDS))
+MAX_GENERAL, MAX_GENERAL_OFFERED = 200_000, 40_000  # of a language's commonest words
 
 
 def _letters(word: str) -> int:
@@ -65,9 +57,21 @@ class Vocabulary:
 
     @classmethod
     def of_catalog(cls, documents: Documents) -> Self:
-        lexicon, rows = documents.lexicon, np.arange(len(documents.lexicon.terms))
-        entries = zip(lexicon.languages.take(rows), lexicon.words.take(rows), strict=True)
+        entries = zip(documents.lexicon.languages, documents.lexicon.words, strict=True)
         return cls.of(dict(zip(entries, np.bincount(documents.words).tolist(), strict=True)))
+
+    @classmethod
+    @cache
+    def of_languages(cls, *languages: str) -> Self:
+        """The words of each language at large, where pyspellchecker has a list for it."""
+        from spellchecker import SpellChecker
+
+        counts = {}
+        for language in sorted(set(languages) & set(SpellChecker.languages())):
+            words = Counter(SpellChecker(language).word_frequency.dictionary).most_common(MAX_GENERAL)
+            for place, (word, count) in reversed(list(enumerate(words))):
+                counts[language, fold(word)] = count * (place < MAX_GENERAL_OFFERED)
+        return cls.of(counts)
 
     def has(self, word: str, language: str) -> bool:
         return self.count(word, language) >= 0
@@ -79,14 +83,11 @@ class Vocabulary:
         """The words that may have been meant, each with the cost of the slip."""
         if language not in self.languages:
             return {}
-        edits = 1 if len(word) < 5 else 2 if len(word) < 9 else 3
+        edits = 1 if len(word) < 5 else 2 if len(word) < 8 else 3
         shelf = self.languages.index(language) * 256 + min(len(word), 250)
         start, end = self.shelves.searchsorted([shelf - min(edits, len(word)), shelf + edits + 1])
         alike = np.bitwise_count(self.letters[start:end] ^ np.uint32(_letters(word))) <= edits + 1
         choices = self.words.take(start + np.flatnonzero(alike))
-        costs, sound = {}, _sound(word)
-        for near, distance, _ in process.extract(word, choices, scorer=OSA.distance, score_cutoff=edits, limit=40):
-            easy = _sound(near) == sound or sorted(near) == sorted(word)
-            cost = distance * (SOUNDALIKE_EDIT_COST if easy else EDIT_COST) + FIRST_LETTER_COST * (near[0] != word[0])
-            costs[near] = cost - OMISSION_DISCOUNT * distance * (len(near) - len(word) == distance)
+        found = process.extract(word, choices, scorer=OSA.distance, score_cutoff=edits, limit=2 * MAX_NEAR)
+        costs = {near: slip_cost(word, near) for near, _, _ in found}
         return dict(sorted(costs.items(), key=lambda item: item[1])[:MAX_NEAR])

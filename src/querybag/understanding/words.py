@@ -25,7 +25,7 @@ class TitleWords:
     @classmethod
     def fit(cls, generation: Generation, encoder: Encoder, progress: Progress) -> Self:
         documents, lexicon = generation.documents, generation.documents.lexicon
-        counts = np.bincount(_title_words(documents), minlength=len(lexicon.terms))
+        counts = np.bincount(documents.words[documents.in_titles()], minlength=len(lexicon.terms))
         commonest: dict[int, str] = {}
         for row in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
             if len(commonest) < MAX_WORDS:
@@ -40,11 +40,6 @@ class TitleWords:
 
     def of_titles(self, documents: Documents) -> Lists:
         """Each document's title words. Those that have no row have no weight."""
-        rows = self.rows[documents.lexicon.terms][_title_words(documents)]
+        rows = self.rows[documents.lexicon.terms][documents.words[documents.in_titles()]]
         offsets = offsets_of(documents.lengths[:, TITLE])
         return Lists(offsets, rows.clip(0), (rows >= 0).astype(np.float32), len(self.rarity))
-
-
-def _title_words(documents: Documents) -> np.ndarray:
-    zones = np.indices(documents.lengths.shape)[1]
-    return documents.words[np.repeat(zones.ravel() == TITLE, documents.lengths.ravel())]

@@ -1,0 +1,1 @@
+"""What is read off a query's bag: specificity, categories, entities, equivalents, a hint, suggestions."""

@@ -1,0 +1,152 @@
+"""Wording to intent: predict the query's bag, find its entities there, and let them sharpen its categories."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from querybag.intent import categories, forecast, mentions, specificity
+from querybag.intent.categories import Guess
+from querybag.intent.forecast import Forecast, observed_weight
+from querybag.intent.guardrail import Guardrail
+from querybag.intent.mentions import Mention, Surroundings
+from querybag.intent.taxonomy import Taxonomy
+from querybag.intent.wants import Wants
+from querybag.retrieval.generation import Generation
+from querybag.retrieval.lanes import Retrieved, retrieve
+from querybag.text.conditions import PriceLimit, negations, price_limit
+from querybag.text.folding import fold, unfolded
+from querybag.understanding.interpreter import Interpreter, Meaning, Wording
+from querybag.understanding.names import Name, head_place
+from querybag.understanding.synonyms import Synonym
+
+MAX_PHRASE_WORDS = 10  # a longer query is prose: its last noun is no product type, and its "not" excludes nothing
+# What an entity adds to a document's first-stage score in the predicted bag.
+VALUE_BONUS, KIND_BONUS, RULED_OUT = 0.05, 0.06, -0.3
+NEAR_COSINE = 0.4  # a query with no document this near may be about something else
+_BAG_LANE = ("judged", "own", "equivalent", "topic_sharp", "topic_broad")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The weights of each reading, fitted on held-out bags."""
+
+    specificity: np.ndarray
+    categories: np.ndarray
+    mentions: np.ndarray
+    filters: list[float]  # per field, the probability from which a category filters
+
+    @classmethod
+    def default(cls, fields: int) -> Self:
+        weights = (specificity.DEFAULT_WEIGHTS, categories.DEFAULT_WEIGHTS, mentions.DEFAULT_WEIGHTS)
+        return cls(*weights, [categories.NEVER] * fields)
+
+
+@dataclass(frozen=True)
+class Intent:
+    wording: Wording  # with its price limit; `meaning` is that of the rest
+    meaning: Meaning
+    found: Retrieved
+    forecast: Forecast
+    sense: float  # 0 for gibberish, 1 for words
+    candidates: list[Mention]
+    wants: Wants
+    guesses: list[Guess]
+    categories: np.ndarray  # each value's probability; 0 for a keyword's
+    observed: np.ndarray  # each value's share of the query's own bag, times that bag's weight
+    synonyms: list[Synonym]
+    guard: Callable[[], Guardrail]
+
+    @cached_property
+    def guardrail(self) -> Guardrail:
+        return self.guard()
+
+
+class Analyst:
+    def __init__(
+        self, interpreter: Interpreter, generation: Generation, taxonomy: Taxonomy, calibration: Calibration
+    ) -> None:
+        self.interpreter, self.generation, self.taxonomy, self.calibration = (
+            interpreter,
+            generation,
+            taxonomy,
+            calibration,
+        )
+        self._memory, self._values = interpreter.model.memory, generation.statistics.values
+
+    def analyse(self, wording: Wording, without: Collection[str] = ()) -> Intent:
+        """The query must have a word. `without` names the `PARTS` to leave out."""
+        limit = None if "entities" in without else price_limit(fold(wording.corrected))
+        meaning = self.interpreter.understand(_less(wording, limit), pooled="pooling" not in without)
+        tokens, prediction, documents = meaning.wording.tokens, meaning.prediction, self.generation.documents
+        bag = np.asarray(sum(prediction.votes[name] for name in _BAG_LANE))
+        found = retrieve(self.generation, tokens, meaning.vector, self._memory.bags.keys, bag)
+        rows = found.leading[: forecast.SIZE]
+        predicted = Forecast(documents, rows, found.first_stage(rows))
+
+        own, worth = prediction.own
+        worth = worth * self._memory.bags.evidence[own]
+        observed = self._memory.labels.total(own, worth * observed_weight(prediction.evidence) / (worth.sum() + 1e-9))
+        around = Surroundings(predicted.labels, self._memory.labels.total(*prediction.by_wording), observed)
+        names = [] if "entities" in without else list(self.interpreter.model.catalog.names.find(tokens))
+        keywords = [name for name in names if not self._is_category(name)]
+        candidates = [
+            mentions.weigh(name, around, self.calibration.mentions, self._values, self.taxonomy) for name in keywords
+        ]
+        wants = Wants(tokens, [], -1, [], None) if "entities" in without else self._wants(meaning, candidates, limit)
+        fit = wants.fit(documents, rows, self._values)
+        bonus = VALUE_BONUS * fit.values + KIND_BONUS * fit.kind + RULED_OUT * (fit.excluded | fit.overpriced)
+        predicted = Forecast(documents, rows, predicted.scores + bonus.astype(np.float32))
+
+        sense = self.interpreter.sense(meaning)
+        guesses = [] if "categories" in without else self._guesses(meaning, predicted, around, names, wants, sense)
+        probabilities = np.zeros(len(self._values), np.float32)
+        for guess in guesses:
+            probabilities += guess.probabilities(self.calibration.categories, self._values)
+        synonyms = [] if "synonyms" in without else list(self._memory.synonyms.find(tokens, wording.language))
+        guard = partial(Guardrail.around, probabilities, self._values, self.taxonomy)
+        read = candidates, wants, guesses, probabilities, observed, synonyms, guard
+        return Intent(wording, meaning, found, predicted, sense, *read)
+
+    def _is_category(self, name: Name) -> bool:
+        return self._values.categorical[self._values.field[name.value]]
+
+    def _wants(self, meaning: Meaning, candidates: list[Mention], limit: PriceLimit | None) -> Wants:
+        tokens, language = meaning.wording.tokens, meaning.wording.language
+        if len(tokens) > MAX_PHRASE_WORDS:
+            return Wants(tokens, mentions.choose(candidates), -1, [], limit)
+        negated = negations(tokens, language)
+        denied = {negation.negated for negation in negated}
+        chosen = mentions.choose([mention for mention in candidates if mention.name.first not in denied])
+        taken = frozenset(place for m in chosen for place in range(m.name.first, m.name.last + 1))
+        before = min((negation.first for negation in negated if negation.excludes and negation.first), default=None)
+        head = head_place(tokens[:before], language, self.generation.statistics, taken | denied)
+        return Wants(tokens, chosen, -1 if head in denied else head, negated, limit)
+
+    def _guesses(
+        self, meaning: Meaning, predicted: Forecast, around: Surroundings, names: list[Name], wants: Wants, sense: float
+    ) -> list[Guess]:
+        fields = self._values.category_fields()
+        if not fields:
+            return []
+        named = np.zeros(len(self._values), np.float32)
+        for name in filter(self._is_category, names):
+            named[name.value] = (name.last - name.first + 1) / len(wants.tokens) * (self._values.counts[name.value] > 0)
+        values = np.array([mention.name.value for mention in wants.mentions], np.int64)
+        homes = self.taxonomy.homes.total(values, np.full(len(values), 1 / max(len(values), 1)))
+        by_topic = self._memory.labels.total(*meaning.prediction.by_topic)
+        sources = np.array([predicted.labels, around.neighbours, by_topic, homes])
+        nearest = float(self.generation.documents.vectors.dot(meaning.base, predicted.rows).max())
+        doubts = 1 - sense, max(NEAR_COSINE - nearest, 0)
+        return [categories.guess(field, sources, named, around.observed, doubts, self._values) for field in fields]
+
+
+def _less(wording: Wording, limit: PriceLimit | None) -> Wording:
+    """The query without its price limit, which is not a thing to match. Its tokens keep their places."""
+    tokens = [token for token in wording.tokens if not limit or token.end <= limit.start or token.start >= limit.end]
+    if not limit or not tokens:
+        return wording
+    start, end = unfolded(wording.corrected, limit.start, limit.end)
+    return replace(wording, corrected=(wording.corrected[:start] + wording.corrected[end:]).strip(), tokens=tokens)

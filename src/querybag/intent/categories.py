@@ -1,0 +1,99 @@
+"""A query's categories. Leaves get calibrated probabilities, and a parent has the sum of its children's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from querybag.intent.softmax import fit_softmax, softmax
+from querybag.retrieval.values import Values
+from querybag.store.vectors import top
+
+CANDIDATES = 12
+SHARPNESS = 100.0  # a share of 1 in this many is as good as none
+CONFIDENT = 0.6  # the least probability at which a category is the answer
+# The sources are the predicted bag, the bags of queries near in wording and in topic, and the entities' homes.
+DEFAULT_WEIGHTS = np.array(
+    [
+        1.0,  # the logarithm of the sources' mean
+        *(0.0, 0.0, 0.0, 0.1),  # that of each
+        *(0.0, 0.0, 0.0, 0.0),  # each as it is
+        *(0.0, 1.0),  # the category's size; how much of the query is its name
+        *(2.0, 6.0, 8.0),  # for "none of these": 1; how far the query is gibberish; how far from any document
+    ]
+)
+PULL = 3.0
+NEVER = 2.0
+FILTER_PRECISION, MIN_FILTER_PROBABILITY, MIN_FILTERED_QUERIES = 0.98, 0.9, 100
+
+
+@dataclass(frozen=True)
+class Guess:
+    """One field's candidates, with what speaks for each."""
+
+    field: int
+    leaves: np.ndarray
+    clues: np.ndarray  # a row for each, and a last one for "none of these"
+    observed: np.ndarray  # per value of the field: its share of the query's own bag, times that bag's weight
+
+    def probabilities(self, weights: np.ndarray, values: Values) -> np.ndarray:
+        """For every value; 0 outside the field."""
+        shares = self.observed.copy()
+        shares[self.leaves - values.starts[self.field]] += (1 - shares.sum()) * softmax(self.clues @ weights)[:-1]
+        held = np.flatnonzero(shares)
+        return values.lineage.total(held + values.starts[self.field], shares[held]).clip(0, 1)
+
+
+def guess(
+    field: int, sources: np.ndarray, named: np.ndarray, observed: np.ndarray, doubts: Sequence[float], values: Values
+) -> Guess:
+    """`sources` has a row of shares for each source. It, `named` and `observed` cover all values."""
+    span = values.span(field)
+    shares = sources[:, span].copy()
+    shares[0] /= shares[0].sum() + 0.02  # documents that have no category say nothing
+    mean = shares[:3].sum(axis=0) / max(float(shares[:3].sum()), 1)
+    leaves = top(mean + 0.1 * shares[3] + named[span], CANDIDATES, 1e-4)
+    clues = np.zeros((len(leaves) + 1, len(DEFAULT_WEIGHTS)), np.float32)
+    clues[:-1, 5:9] = shares[:, leaves].T
+    clues[:-1, 0], clues[:-1, 1:5] = np.log1p(SHARPNESS * mean[leaves]), np.log1p(SHARPNESS * clues[:-1, 5:9])
+    leaves = leaves + span.start
+    clues[:-1, 9] = np.log1p(values.counts[leaves] / values.counts[span].mean())
+    clues[:-1, 10], clues[-1, 11:] = named[leaves], (1, *doubts)
+    return Guess(field, leaves, clues, observed[span])
+
+
+def deepest(probabilities: np.ndarray, field: int, least: float, values: Values) -> int:
+    """The deepest of a field's categories that has a probability of `least` (above a half), or -1."""
+    span = values.span(field)
+    likely = np.flatnonzero(probabilities[span] >= least)
+    return span.start + int(likely[-1]) if len(likely) else -1  # they form one path, and children come later
+
+
+def fit(examples: Sequence[tuple[Guess, np.ndarray, float]], values: Values) -> np.ndarray:
+    """An example has a guess, the held-out bag's share of each of the field's values, and a weight."""
+    wanted = []
+    for guessed, truth, weight in examples:
+        shares = truth[guessed.leaves - values.starts[guessed.field]]
+        wanted.append(weight * np.append(shares, max(1 - shares.sum(), 0)))
+    table = np.concatenate([guessed.clues for guessed, _, _ in examples])
+    return fit_softmax(table, np.concatenate(wanted), np.array([*map(len, wanted)]), DEFAULT_WEIGHTS, PULL)
+
+
+def filter_threshold(examples: Sequence[tuple[Guess, np.ndarray, float]], weights: np.ndarray, values: Values) -> float:
+    """The least probability from which a category held `FILTER_PRECISION` of the held-out bags, or `NEVER`."""
+    thresholds = 1 - (1 - MIN_FILTER_PROBABILITY) * 0.5 ** np.arange(5)
+    kept: list[list[float]] = [[] for _ in thresholds]
+    for guessed, truth, _ in examples:
+        probabilities, held = guessed.probabilities(weights, values), np.flatnonzero(truth)
+        within = values.lineage.total(held + values.starts[guessed.field], truth[held])
+        for threshold, shares in zip(thresholds, kept, strict=True):
+            if (category := deepest(probabilities, guessed.field, threshold, values)) >= 0:
+                shares.append(within[category])
+    for threshold, shares in zip(thresholds, kept, strict=True):
+        # Less a standard error, so that a lucky sample does not set it.
+        if (
+            len(shares) >= MIN_FILTERED_QUERIES
+            and np.mean(shares) - np.std(shares) / len(shares) ** 0.5 >= FILTER_PRECISION
+        ):
+            return float(threshold)
+    return NEVER

@@ -1,0 +1,111 @@
+"""Compare any query's bag, observed or predicted, with another's."""
+
+from dataclasses import dataclass
+from math import log1p
+
+import numpy as np
+
+from querybag.bags.usage import Usage
+from querybag.encoders.encoder import unit
+from querybag.intent.analyst import Analyst, Intent
+from querybag.intent.forecast import observed_weight
+from querybag.schema.results import Comparison, Equivalent
+from querybag.store.lists import union
+from querybag.text.analyzer import analyze
+from querybag.understanding.equivalence import Pairs, bar, signature
+
+PREDICTED_VOTES = 5  # what a predicted bag counts as
+TAIL_SLACK = 0.06  # a predicted bag is blurred, so its bar is this much lower
+NEAREST, MAX_EQUIVALENTS, MAX_MEMBERS = 10, 5, 200
+# What each of these is worth in similarity, when equivalents are put in order.
+PER_LOG_SEARCH, PER_SUCCESS, PER_LOG_RESULT, FULL_PAGE = 0.01, 0.05, 0.01, 20
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A query's bag: the observed and the predicted, blended by the weight of evidence."""
+
+    centroid: np.ndarray
+    shares: dict[int, float]  # the key of an id -> its share
+    observed: float  # the weight of the observed part
+    votes: float
+    specificity: float
+    base: np.ndarray
+    signature: np.ndarray
+
+
+def outline(intent: Intent, specificity: float, analyst: Analyst) -> Outline:
+    meaning, forecast, model = intent.meaning, intent.forecast, analyst.interpreter.model
+    bags, (own, worth) = model.memory.bags, meaning.prediction.own
+    observed = observed_weight(meaning.prediction.evidence)
+    keys = forecast.documents.keys[forecast.rows]
+    shares = dict(zip(keys.tolist(), ((1 - observed) * forecast.shares).tolist(), strict=True))
+    if observed:
+        seen = meaning.prediction.votes["own"]
+        members = union(*(bags.members[row][0][:MAX_MEMBERS] for row in own))
+        for key, share in zip(
+            bags.keys[members].tolist(), (seen[members] * observed / seen.sum()).tolist(), strict=True
+        ):
+            shares[key] = shares.get(key, 0) + share
+    centroid = (1 - observed) * unit(forecast.shares @ forecast.vectors) + observed * unit(
+        meaning.prediction.own_centroid
+    )
+    wording = intent.wording
+    keys = np.array(signature(wording.tokens, wording.language, model.catalog.names, analyst.generation.statistics))
+    votes = max(float(worth @ bags.votes[own]), PREDICTED_VOTES)
+    return Outline(unit(centroid), shares, observed, votes, specificity, meaning.base, keys)
+
+
+def compare(left: Outline, right: Outline) -> Comparison:
+    pair = Pairs(
+        np.array([left.centroid @ right.centroid]),
+        np.array([sum((share * right.shares.get(key, 0)) ** 0.5 for key, share in left.shares.items())]),
+        np.array([min(left.votes, right.votes)]),
+        np.array([left.base @ right.base]),
+        (left.signature == right.signature)[None],
+    )
+    least = bar(np.array(max(left.specificity, right.specificity))) - TAIL_SLACK * (
+        1 - min(left.observed, right.observed)
+    )
+    similarity = float(pair.similarity()[0])
+    return Comparison(similarity, float(least), bool(similarity >= least))
+
+
+def equivalents(intent: Intent, own: Outline, analyst: Analyst, usage: Usage) -> list[Equivalent]:
+    """The known queries that may be shown and mean the same, the most useful first."""
+    memory, prediction, wording = analyst.interpreter.model.memory, intent.meaning.prediction, intent.wording
+    bags = memory.bags
+    rows = union(prediction.own[0], prediction.by_wording[0][:NEAREST], prediction.by_topic[0][:NEAREST])
+    itself = analyst.interpreter.bag_row(wording.typed, wording.language)
+    rows = rows[bags.public[rows] & (rows != itself) & (memory.signatures[rows, 1] == own.signature[1])]
+    least = bar(np.maximum(bags.specificity[rows], own.specificity)) - TAIL_SLACK * (1 - own.observed)
+    centroids = bags.centroids.dot(own.centroid, rows)
+    near = centroids >= least - 0.25  # no wording lifts a further pair to the bar often enough to look
+    rows, least, centroids = rows[near], least[near], centroids[near]
+    if not len(rows) or not intent.sense:
+        return []
+
+    def overlap(row: int) -> float:
+        members, shares = (part[:MAX_MEMBERS] for part in bags.members[row])
+        return float(np.sqrt(shares * [own.shares.get(key, 0) for key in bags.keys[members].tolist()]).sum())
+
+    pairs = Pairs(
+        centroids,
+        np.array([overlap(row) for row in rows]),
+        np.minimum(bags.votes[rows], own.votes),
+        prediction.cosines[rows],
+        memory.signatures[rows] == own.signature,
+    )
+    similarity = pairs.similarity()
+    passed = np.flatnonzero(similarity >= least).tolist()
+
+    def usefulness(place: int) -> float:
+        logged = int(usage.rows.get(int(bags.query_keys[rows[place]])))
+        searches, successes = (int(usage.searches[logged]), int(usage.successes[logged])) if logged >= 0 else (1, 1)
+        tokens = analyze(bags.queries[rows[place]], wording.language)
+        results = min(len(analyst.generation.having(token.stem for token in tokens)), FULL_PAGE)
+        used = PER_LOG_SEARCH * log1p(searches) + PER_SUCCESS * successes / max(searches, 1)
+        return similarity[place] + used + PER_LOG_RESULT * log1p(results)
+
+    best = sorted(passed, key=usefulness, reverse=True) if len(passed) > 1 else passed
+    return [Equivalent(bags.queries[rows[place]], float(similarity[place])) for place in best[:MAX_EQUIVALENTS]]

@@ -1,0 +1,35 @@
+"""Fit the weights of a choice among a few options."""
+
+import numpy as np
+
+from querybag.store.columns import offsets_of
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max())
+    return odds / odds.sum()
+
+
+def fit_softmax(
+    table: np.ndarray, wanted: np.ndarray, sizes: np.ndarray, prior: np.ndarray, pull: float, least: float | None = None
+) -> np.ndarray:
+    """`table` has a row for each option, choice after choice; `wanted` is how much each was chosen.
+
+    A weight that the data is silent on stays at its `prior`. None goes below `least`.
+    """
+    from scipy.optimize import minimize
+
+    starts = offsets_of(sizes)[:-1]
+    weights = np.add.reduceat(wanted, starts)
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = (table @ point.astype(table.dtype)).astype(np.float64)
+        scores -= np.maximum.reduceat(scores, starts).repeat(sizes)
+        odds = np.exp(scores)
+        totals = np.add.reduceat(odds, starts)
+        slope = (odds * (weights / totals).repeat(sizes) - wanted).astype(table.dtype) @ table
+        back = pull * (point - prior)
+        return weights @ np.log(totals) - wanted @ scores + back @ (point - prior) / 2, slope + back
+
+    bounds = [(least, None)] * len(prior)
+    return minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 40}).x

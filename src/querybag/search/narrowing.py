@@ -1,0 +1,39 @@
+"""What a query's categories and entities do to its results. Only a category that is nearly certain removes any."""
+
+import numpy as np
+
+from querybag.intent import categories
+from querybag.intent.analyst import Analyst, Intent
+from querybag.intent.guardrail import Guardrail
+from querybag.schema.results import Action
+
+
+def narrow(intent: Intent, rows: np.ndarray, analyst: Analyst) -> tuple[np.ndarray, list[Action]]:
+    """Which of the matches stay. One that the query's own evidence names always does."""
+    generation, kept, actions = analyst.generation, np.ones(len(rows), bool), []
+    values, bags = generation.statistics.values, analyst.interpreter.model.memory.bags
+    for guess in intent.guesses:
+        category = categories.deepest(intent.categories, guess.field, analyst.calibration.filters[guess.field], values)
+        if category < 0:
+            continue
+        own = intent.meaning.prediction.votes["own"][bags.numbers[generation.documents.keys[rows]]] > 0
+        inside = kept & (own | Guardrail.of(np.array([category]), values).allows(generation.documents, rows))
+        if not inside.any():
+            actions.append(Action("retried", values.names[category]))
+        elif inside.sum() < kept.sum():
+            kept = inside
+            actions.append(Action("filtered", values.names[category]))
+    return kept, actions
+
+
+def entity_actions(intent: Intent, analyst: Analyst) -> list[Action]:
+    values, wants = analyst.generation.statistics.values, intent.wants
+    chosen = (
+        categories.deepest(intent.categories, guess.field, categories.CONFIDENT, values) for guess in intent.guesses
+    )
+    boosted = [*(value for value in chosen if value >= 0), *(mention.name.value for mention in wants.mentions)]
+    actions = [Action("boosted", f"{values.fields[values.field[value]]}: {values.names[value]}") for value in boosted]
+    actions += [Action("demoted", f"with {wants.tokens[negation.negated].word}") for negation in wants.exclusions()]
+    if wants.limit and not np.isnan(intent.forecast.documents.prices[intent.forecast.rows]).all():
+        actions.append(Action("demoted", f"price not {wants.limit}"))
+    return actions
