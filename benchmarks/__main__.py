@@ -3,19 +3,41 @@
 import argparse
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import datasets, relevance
+from benchmarks import datasets, relevance, understanding
+from benchmarks.checks import Check, Table
+from benchmarks.enrichment import run_enrichment
+from benchmarks.entities import run_entities
 from benchmarks.speed import run_speed
 
-PARTS = (*datasets.NAMES, "speed")
+PARTS = (*datasets.NAMES, "queryner", "fashion", "speed")
 
 
-def print_figures(title: str, figures: relevance.Figures) -> None:
-    measures = list(next(iter(figures.values())))
-    print(f"\n| {title} | {' | '.join(measures)} |\n|---|{'---|' * len(measures)}")
-    for method, row in figures.items():
-        print(f"| {method} | {' | '.join(f'{row[measure]:.3f}' for measure in measures)} |", flush=True)
+def print_table(table: Table) -> None:
+    measures = list(next(iter(table.figures.values())))
+    print(f"\n| {table.title} | {' | '.join(measures)} |\n|---|{'---|' * len(measures)}")
+    for method, row in table.figures.items():
+        cells = (f"{row[measure]:{'d' if isinstance(row[measure], int) else '.4f'}}" for measure in measures)
+        print(f"| {method} | {' | '.join(cells)} |", flush=True)
+
+
+def run(name: str, scratch: Path, options: argparse.Namespace) -> Iterator[Table]:
+    if name == "speed":
+        yield run_speed(options.data, scratch)
+    elif name == "queryner":
+        yield run_entities(options.data, scratch, options.seed, tune=options.tune)
+    elif name == "fashion":  # it has no split, so tuning damages other rows
+        yield from run_enrichment(options.data, scratch, options.seed + 1000 * options.tune)
+    else:
+        data = datasets.load(options.data, name)
+        data = datasets.for_tuning(data) if options.tune else data
+        peers = relevance.run_peers(data, options.cache, slow=not options.skip_slow)
+        index, cold = relevance.build_both(data, scratch, options.seed)
+        ours = relevance.run_querybag(data, index, cold, scratch, options.seed)
+        yield Table(name, peers | ours, list(relevance.checks(name, ours, peers)))
+        yield from understanding.tables(data, index, cold, options.data)
 
 
 def main() -> int:
@@ -28,19 +50,12 @@ def main() -> int:
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "querybag-benchmarks")
     options = parser.parse_args()
 
-    checks: list[relevance.Check] = []
+    checks: list[Check] = []
     for name in options.only:
         with tempfile.TemporaryDirectory() as scratch:
-            if name == "speed":
-                figures, own = run_speed(options.data, Path(scratch))
-            else:
-                data = datasets.load(options.data, name)
-                data = datasets.for_tuning(data) if options.tune else data
-                peers = relevance.run_peers(data, options.cache, slow=not options.skip_slow)
-                ours = relevance.run_querybag(data, Path(scratch), options.seed)
-                figures, own = peers | ours, [] if options.tune else list(relevance.checks(name, ours, peers))
-        print_figures(name, figures)
-        checks += own
+            for table in run(name, Path(scratch), options):
+                print_table(table)
+                checks += [] if options.tune else table.checks
 
     print("\n| Check | Figure | Target | Met |\n|---|---|---|---|")
     for check in checks:

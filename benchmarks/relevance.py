@@ -1,18 +1,19 @@
 """querybag beside its peers on one data set, with the targets that it is held to."""
 
+import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 import querybag
 from benchmarks import datasets
+from benchmarks.checks import Check, Figures
 from benchmarks.datasets import Dataset
 from benchmarks.measures import measure
 from benchmarks.peers import Peers
-
-Figures = dict[str, dict[str, float]]  # method -> measure -> figure
+from querybag.schema.settings import PARTS
 
 TARGETS = {
     ("homedepot", "querybag", "nDCG@10"): 0.425,
@@ -26,30 +27,23 @@ COLD_MARGIN = 0.02
 COLD_SETS = ("icons", "nfcorpus", "scifact")
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    figure: float
-    target: float
-    at_most: bool = False
-
-    @property
-    def met(self) -> bool:
-        return self.figure <= self.target if self.at_most else self.figure >= self.target
-
-
 def run_peers(data: Dataset, cache: Path, *, slow: bool) -> Figures:
     return {name: measure(data, run) for name, run in Peers(data, cache).runs(slow=slow).items()}
 
 
-def run_querybag(data: Dataset, scratch: Path, seed: int) -> Figures:
-    """With default settings. The second build is over the first, only so that it need not embed again."""
+def build_both(data: Dataset, scratch: Path, seed: int) -> tuple[querybag.Index, querybag.Index]:
+    """With feedback and without, on default settings. One is built over a copy of the other, to embed only once."""
+    cold = querybag.build(scratch / "cold", data.catalog, seed=seed)
+    shutil.copytree(scratch / "cold", scratch / "trained")
+    return querybag.build(scratch / "trained", data.catalog, seed=seed, **{data.kind: data.train}), cold
+
+
+def run_querybag(data: Dataset, index: querybag.Index, cold: querybag.Index, scratch: Path, seed: int) -> Figures:
     feedback = {data.kind: data.train}
-    index = querybag.build(scratch / data.name, data.catalog, seed=seed)
-    figures = {"querybag, no feedback": _measured(index, data, "best")}
-    index = querybag.build(scratch / data.name, data.catalog, seed=seed, **feedback)
-    figures |= {f"querybag {mode}": _measured(index, data, mode) for mode in ("keyword", "semantic")}
-    figures["querybag"] = _measured(index, data, "best")
+    figures = {"querybag, no feedback": _measured(cold, data)}
+    figures |= {f"querybag {mode}": _measured(index, data, mode=mode) for mode in ("keyword", "semantic")}
+    figures["querybag"] = _measured(index, data)
+    figures |= {f"querybag without {part}": _measured(index, data, without=[part]) for part in PARTS}
     if data.kind == "clicks":
         moved = datasets.relisted(data)
         reworded = pl.when(pl.col("id").str.starts_with("new-")).then(pl.col("title") + " (new)").otherwise("title")
@@ -58,7 +52,7 @@ def run_querybag(data: Dataset, scratch: Path, seed: int) -> Figures:
             ("relisted, retitled", moved.catalog.with_columns(title=reworded)),
         ):
             index = querybag.build(scratch / name, catalog, history=moved.history, seed=seed, **feedback)
-            figures[f"querybag, {name}"] = _measured(index, moved, "best")
+            figures[f"querybag, {name}"] = _measured(index, moved)
     return figures
 
 
@@ -77,6 +71,6 @@ def checks(name: str, ours: Figures, peers: Figures) -> Iterator[Check]:
         yield Check(f"{name}: share of the clicks' gain kept after relisting", kept / gain, 0.5)
 
 
-def _measured(index: querybag.Index, data: Dataset, mode: str) -> dict[str, float]:
-    found = index.search_many(data.queries, mode=mode)
+def _measured(index: querybag.Index, data: Dataset, **options: Any) -> dict[str, float]:
+    found = index.search_many(data.queries, **options)
     return measure(data, {query: [hit.id for hit in r.hits] for query, r in zip(data.queries, found, strict=True)})

@@ -14,13 +14,13 @@ from sentence_transformers import SentenceTransformer
 
 import querybag
 from benchmarks import datasets, peers
-from benchmarks.relevance import Check
+from benchmarks.checks import Check, Table
 
 WARM_UP = 50
 ROUNDS = 4  # the two take turns, each on queries it has not had, so that both meet the same noise
 
 
-def run_speed(folder: Path, scratch: Path) -> tuple[dict[str, dict[str, float]], list[Check]]:
+def run_speed(folder: Path, scratch: Path) -> Table:
     data = datasets.load(folder, "homedepot")
     seconds, gigabytes = _build(folder / "homedepot", scratch / "timed")
     peer_seconds, peer_search = _usual_stack(data.catalog["title"].to_list())
@@ -38,11 +38,12 @@ def run_speed(folder: Path, scratch: Path) -> tuple[dict[str, dict[str, float]],
         for name, build in zip(searches, (seconds, peer_seconds), strict=True)
     }
     speed_up = figures["usual stack"]["p50 ms"] / figures["querybag"]["p50 ms"]
-    return figures, [
+    checks = [
         Check("whole build, over the peer's embedding alone", seconds / peer_seconds, 1, at_most=True),
         Check("build's peak memory, GB", gigabytes, 3, at_most=True),
         Check("unseen query, times as fast at p50", speed_up, 2),
     ]
+    return Table("speed", figures, checks)
 
 
 def _build(folder: Path, index: Path) -> tuple[float, float]:

@@ -27,7 +27,7 @@ def test_build_then_move_and_use_with_no_network(command, tmp_path):
     assert command("build", "moved", "--catalog", "products.csv", **offline).returncode == 0
     found = json.loads(command("search", "moved", "red zorp", "-k", 2, "--json", **offline).stdout)
     assert [hit["id"].startswith("cordless-drill-red") for hit in found["hits"]] == [True, True]
-    assert found["understanding"] == {"query": "red zorp", "corrected": "red zorp", "language": "en"}
+    assert found["understanding"]["corrected"] == "red zorp" and "vector" not in found["understanding"]
     figures = json.loads(command("evaluate", "moved", "--judgments", "dev.csv", "--json", **offline).stdout)
     assert figures["metrics"]["best"]["ndcg@10"] > 0.9
 

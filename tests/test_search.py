@@ -65,7 +65,9 @@ def test_context_decides_between_corrections(build):
 
 def test_the_log_teaches_words_but_not_typos_or_one_persons_secret(build):
     rows = [("thermomix", "cafe", 9), ("bathtubb", "tub", 9), ("wojciechowski", "cafe", 1)]
-    index = build(clicks=[{"query": query, "id": id_, "count": count} for query, id_, count in rows])
+    clicks = [{"query": query, "id": id_, "user": user} for query, id_, users in rows for user in range(users)]
+    clicks += [{"query": "wojciechowski", "id": product["id"], "user": 0} for product in shop.CATALOG[:9]]
+    index = build(clicks=clicks)
     read = [index.search(query).understanding.corrected for query in ("thermomx", "bathtubb", "wojciechowsky")]
     assert read == ["thermomix", "bathtub", "wojciechowsky"]
 

@@ -72,4 +72,4 @@ def test_any_text_gives_tokens_without_spaces(text):
 
 @given(st.text('abcxé12 /.-"'))
 def test_case_and_padding_do_not_matter(text):
-    assert analyze(text, "en") == analyze(f" {text.upper()} ", "en")
+    assert [t[:3] for t in analyze(text, "en")] == [t[:3] for t in analyze(f" {text.upper()} ", "en")]

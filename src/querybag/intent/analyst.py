@@ -12,6 +12,7 @@ from querybag.intent.categories import Guess
 from querybag.intent.forecast import Forecast, observed_weight
 from querybag.intent.guardrail import Guardrail
 from querybag.intent.mentions import Mention, Surroundings
+from querybag.intent.softmax import softmax
 from querybag.intent.taxonomy import Taxonomy
 from querybag.intent.wants import Wants
 from querybag.retrieval.generation import Generation
@@ -25,6 +26,7 @@ from querybag.understanding.synonyms import Synonym
 MAX_PHRASE_WORDS = 10  # a longer query is prose: its last noun is no product type, and its "not" excludes nothing
 # What an entity adds to a document's first-stage score in the predicted bag.
 VALUE_BONUS, KIND_BONUS, RULED_OUT = 0.05, 0.06, -0.3
+BRIDGE_TEMPERATURE = 0.05
 NEAR_COSINE = 0.4  # a query with no document this near may be about something else
 _BAG_LANE = ("judged", "own", "equivalent", "topic_sharp", "topic_broad")
 
@@ -136,9 +138,22 @@ class Analyst:
             named[name.value] = (name.last - name.first + 1) / len(wants.tokens) * (self._values.counts[name.value] > 0)
         values = np.array([mention.name.value for mention in wants.mentions], np.int64)
         homes = self.taxonomy.homes.total(values, np.full(len(values), 1 / max(len(values), 1)))
-        by_topic = self._memory.labels.total(*meaning.prediction.by_topic)
-        sources = np.array([predicted.labels, around.neighbours, by_topic, homes])
-        nearest = float(self.generation.documents.vectors.dot(meaning.base, predicted.rows).max())
+        prediction, labels, bridge = meaning.prediction, self._memory.labels, self._memory.bridge
+        near, weights = prediction.by_wording
+        flattened = weights**0.4
+        by_bridge = softmax(predicted.vectors @ meaning.bridged / BRIDGE_TEMPERATURE) * bridge.trust
+        sources = np.array(
+            [
+                predicted.documents.labels.total(predicted.rows, predicted.broad_shares),
+                around.neighbours,
+                labels.total(near, flattened * weights.sum() / (flattened.sum() + 1e-9)),
+                labels.total(*prediction.by_topic),
+                predicted.documents.labels.total(predicted.rows, by_bridge),
+                bridge.categories(meaning.base, len(self._values)),
+                homes,
+            ]
+        )
+        nearest = float((predicted.vectors @ meaning.base).max())
         doubts = 1 - sense, max(NEAR_COSINE - nearest, 0)
         return [categories.guess(field, sources, named, around.observed, doubts, self._values) for field in fields]
 

@@ -9,15 +9,15 @@ from querybag.intent.softmax import fit_softmax, softmax
 from querybag.retrieval.values import Values
 from querybag.store.vectors import top
 
-CANDIDATES = 12
+CANDIDATES = 20
 SHARPNESS = 100.0  # a share of 1 in this many is as good as none
 CONFIDENT = 0.6  # the least probability at which a category is the answer
-# The sources are the predicted bag, the bags of queries near in wording and in topic, and the entities' homes.
+# Each source gives every category a share. The first four are votes; their mean is a source too.
+SOURCES = ("bag", "wording", "wording, broadly", "topic", "bag by the bridge", "regression", "entities' homes")
 DEFAULT_WEIGHTS = np.array(
     [
-        1.0,  # the logarithm of the sources' mean
-        *(0.0, 0.0, 0.0, 0.1),  # that of each
-        *(0.0, 0.0, 0.0, 0.0),  # each as it is
+        *(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.1, 1.0),  # the logarithm of each share, and of the mean
+        *(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0),  # each as it is
         *(0.0, 1.0),  # the category's size; how much of the query is its name
         *(2.0, 6.0, 8.0),  # for "none of these": 1; how far the query is gibberish; how far from any document
     ]
@@ -47,18 +47,17 @@ class Guess:
 def guess(
     field: int, sources: np.ndarray, named: np.ndarray, observed: np.ndarray, doubts: Sequence[float], values: Values
 ) -> Guess:
-    """`sources` has a row of shares for each source. It, `named` and `observed` cover all values."""
+    """`sources` has a row of shares for each of `SOURCES`. It, `named` and `observed` cover all values."""
     span = values.span(field)
     shares = sources[:, span].copy()
     shares[0] /= shares[0].sum() + 0.02  # documents that have no category say nothing
-    mean = shares[:3].sum(axis=0) / max(float(shares[:3].sum()), 1)
-    leaves = top(mean + 0.1 * shares[3] + named[span], CANDIDATES, 1e-4)
+    mean = shares[:4].sum(axis=0) / max(float(shares[:4].sum()), 1)
+    leaves = top(mean + 0.1 * shares[4:].sum(axis=0) + named[span], CANDIDATES, 1e-4)
+    shares, leaves = np.vstack([shares[:, leaves], mean[leaves]]), leaves + span.start
+    size = np.log1p(values.counts[leaves] / values.counts[span].mean())
     clues = np.zeros((len(leaves) + 1, len(DEFAULT_WEIGHTS)), np.float32)
-    clues[:-1, 5:9] = shares[:, leaves].T
-    clues[:-1, 0], clues[:-1, 1:5] = np.log1p(SHARPNESS * mean[leaves]), np.log1p(SHARPNESS * clues[:-1, 5:9])
-    leaves = leaves + span.start
-    clues[:-1, 9] = np.log1p(values.counts[leaves] / values.counts[span].mean())
-    clues[:-1, 10], clues[-1, 11:] = named[leaves], (1, *doubts)
+    clues[:-1, :-3] = np.vstack([np.log1p(SHARPNESS * shares), shares, size, named[leaves]]).T
+    clues[-1, -3:] = 1, *doubts
     return Guess(field, leaves, clues, observed[span])
 
 

@@ -45,11 +45,11 @@ class Describer:
             hint=hint(intent, bag, self._analyst),
         )
 
-    def outline(self, intent: Intent) -> Outline:
+    def outline(self, intent: Intent, *, as_observed: bool = False) -> Outline:
         prediction, bags = intent.meaning.prediction, self._memory.bags
         clues = specificity.clues(intent.forecast, prediction, bags)
         figure = specificity.specificity(clues, self._analyst.calibration.specificity, prediction, bags)
-        return outline(intent, figure * intent.sense, self._analyst)
+        return outline(intent, figure * intent.sense, self._analyst, as_observed=as_observed)
 
     def _categories(self, intent: Intent) -> list[Category]:
         """Of a parent and a child that are as likely, the child says more and comes first."""
@@ -74,10 +74,9 @@ class Describer:
     def _entities(self, intent: Intent) -> list[Entity]:
         """The user's own labels come first. Where one agrees with the catalog's, it takes the catalog's value."""
         own, query = entities.find_entities(intent, self._statistics), intent.wording.query
-        known = {(entity.start, entity.end, entity.type): entity.value for entity in own}
-        found = [
-            Entity(*span, known.get(span, query[span[0] : span[1]])) for span in self._tagger.tag(query, self._encoder)
-        ]
+        known = {(entity.start, entity.end, entity.type): entity for entity in own}
+        tagged = self._tagger.tag(query, self._encoder)
+        found = [known.get(span) or Entity(*span, query[span[0] : span[1]], exact=True) for span in tagged]
         for entity in own:
             entities.add(found, entity)
         return sorted(found, key=lambda entity: entity.start)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+import regex
+
 from querybag.intent.analyst import Intent
 from querybag.retrieval.generation import Statistics
 from querybag.schema.results import Entity
@@ -20,8 +22,10 @@ ALSO_A_THING = 0.5  # a word that ends this share of its titles is no part of an
 def find_entities(intent: Intent, statistics: Statistics) -> list[Entity]:
     """In the query's order. Where two would overlap, the one found first stands."""
     entities: list[Entity] = []
-    for start, end, kind, value in _found(intent, statistics):
-        add(entities, Entity(*intent.wording.typed_span(start, end), kind, value))
+    for start, end, kind, value, is_value in _found(intent, statistics):
+        first, last = intent.wording.typed_span(start, end)
+        meant = value if is_value else fold(intent.wording.corrected)[start:end]
+        add(entities, Entity(first, last, kind, value, _words(intent.wording.query[first:last]) == _words(meant)))
     return sorted(entities, key=lambda entity: entity.start)
 
 
@@ -48,19 +52,20 @@ def segments(intent: Intent, entities: list[Entity], statistics: Statistics) -> 
     return [wording.query[start:end] for start, end in sorted(spans)]
 
 
-def _found(intent: Intent, statistics: Statistics) -> Iterator[tuple[int, int, str, str]]:
+def _found(intent: Intent, statistics: Statistics) -> Iterator[tuple[int, int, str, str, bool]]:
+    """Each with its place in the corrected query, its type and value, and whether that is a field's."""
     wants, tokens, values = intent.wants, intent.wants.tokens, statistics.values
     if wants.limit:
-        yield wants.limit.start, wants.limit.end, PRICE, str(wants.limit)
+        yield wants.limit.start, wants.limit.end, PRICE, str(wants.limit), False
     for negation in wants.negations:
-        yield tokens[negation.first].start, tokens[negation.last].end, NEGATION, tokens[negation.negated].word
+        yield tokens[negation.first].start, tokens[negation.last].end, NEGATION, tokens[negation.negated].word, False
     named = set()
     for name in (mention.name for mention in wants.mentions):
         named |= {*range(name.first, name.last + 1)}
         field = values.fields[values.field[name.value]]
-        yield tokens[name.first].start, tokens[name.last].end, field, values.names[name.value]
+        yield tokens[name.first].start, tokens[name.last].end, field, values.names[name.value], True
     for run in _measures(tokens, fold(intent.wording.corrected)):
-        yield run[0].start, run[-1].end, QUANTITY, " x ".join(token.written for token in run)
+        yield run[0].start, run[-1].end, QUANTITY, " x ".join(token.written for token in run), False
     if (first := wants.head) >= 0:
         named |= {negation.last for negation in wants.negations}
         while first and wants.head - first + 1 < MAX_TYPE_WORDS and first - 1 not in named:
@@ -73,7 +78,17 @@ def _found(intent: Intent, statistics: Statistics) -> Iterator[tuple[int, int, s
             ):
                 break
             first -= 1
-        yield tokens[first].start, tokens[wants.head].end, PRODUCT_TYPE, terms.wording(tokens[first : wants.head + 1])
+        yield (
+            tokens[first].start,
+            tokens[wants.head].end,
+            PRODUCT_TYPE,
+            terms.wording(tokens[first : wants.head + 1]),
+            False,
+        )
+
+
+def _words(text: str) -> list[str]:
+    return regex.findall(r"[^\W_]+", fold(text))
 
 
 def _measures(tokens: list[Token], folded: str) -> Iterator[list[Token]]:

@@ -14,7 +14,8 @@ from querybag.store.lists import union
 from querybag.text.analyzer import analyze
 from querybag.understanding.equivalence import Pairs, bar, signature
 
-PREDICTED_VOTES = 5  # what a predicted bag counts as
+PREDICTED_VOTES = 10  # what a predicted bag counts as
+PER_DOUBT, MIN_SURENESS = 0.008, 0.94
 TAIL_SLACK = 0.06  # a predicted bag is blurred, so its bar is this much lower
 NEAREST, MAX_EQUIVALENTS, MAX_MEMBERS = 10, 5, 200
 # What each of these is worth in similarity, when equivalents are put in order.
@@ -29,15 +30,18 @@ class Outline:
     shares: dict[int, float]  # the key of an id -> its share
     observed: float  # the weight of the observed part
     votes: float
+    sureness: float  # below 1 if the query was corrected, as a correction can be wrong
     specificity: float
     base: np.ndarray
     signature: np.ndarray
 
 
-def outline(intent: Intent, specificity: float, analyst: Analyst) -> Outline:
+def outline(intent: Intent, specificity: float, analyst: Analyst, *, as_observed: bool = False) -> Outline:
+    """`as_observed` leaves out the prediction, if anything was observed."""
     meaning, forecast, model = intent.meaning, intent.forecast, analyst.interpreter.model
     bags, (own, worth) = model.memory.bags, meaning.prediction.own
-    observed = observed_weight(meaning.prediction.evidence)
+    votes = float(worth @ bags.votes[own])
+    observed = 1.0 if as_observed and votes else observed_weight(votes)
     keys = forecast.documents.keys[forecast.rows]
     shares = dict(zip(keys.tolist(), ((1 - observed) * forecast.shares).tolist(), strict=True))
     if observed:
@@ -52,8 +56,9 @@ def outline(intent: Intent, specificity: float, analyst: Analyst) -> Outline:
     )
     wording = intent.wording
     keys = np.array(signature(wording.tokens, wording.language, model.catalog.names, analyst.generation.statistics))
-    votes = max(float(worth @ bags.votes[own]), PREDICTED_VOTES)
-    return Outline(unit(centroid), shares, observed, votes, specificity, meaning.base, keys)
+    votes += PREDICTED_VOTES * (observed < 1)
+    sureness = max(1 - PER_DOUBT * wording.doubt * (1 - observed), MIN_SURENESS)
+    return Outline(unit(centroid), shares, observed, votes, sureness, specificity, meaning.base, keys)
 
 
 def compare(left: Outline, right: Outline) -> Comparison:
@@ -67,7 +72,7 @@ def compare(left: Outline, right: Outline) -> Comparison:
     least = bar(np.array(max(left.specificity, right.specificity))) - TAIL_SLACK * (
         1 - min(left.observed, right.observed)
     )
-    similarity = float(pair.similarity()[0])
+    similarity = float(pair.similarity()[0]) * left.sureness * right.sureness
     return Comparison(similarity, float(least), bool(similarity >= least))
 
 
@@ -96,7 +101,7 @@ def equivalents(intent: Intent, own: Outline, analyst: Analyst, usage: Usage) ->
         prediction.cosines[rows],
         memory.signatures[rows] == own.signature,
     )
-    similarity = pairs.similarity()
+    similarity = pairs.similarity() * own.sureness
     passed = np.flatnonzero(similarity >= least).tolist()
 
     def usefulness(place: int) -> float:

@@ -10,7 +10,7 @@ from querybag.retrieval.documents import Documents
 from querybag.retrieval.values import Values
 
 SIZE = 50
-TEMPERATURE = 0.06  # the fall in first-stage score that cuts a document's share by e
+TEMPERATURE, BROAD_TEMPERATURE = 0.06, 0.13  # the fall in first-stage score that cuts a document's share by e
 HALF_OBSERVED = 3.0  # with this much evidence, what was observed counts as much as the prediction
 
 
@@ -23,6 +23,11 @@ class Forecast:
     @cached_property
     def shares(self) -> np.ndarray:
         return softmax(self.scores / TEMPERATURE)
+
+    @cached_property
+    def broad_shares(self) -> np.ndarray:
+        """Flatter: nearer to all that is relevant than to what is clicked."""
+        return softmax(self.scores / BROAD_TEMPERATURE)
 
     @cached_property
     def vectors(self) -> np.ndarray:

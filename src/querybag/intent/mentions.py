@@ -13,7 +13,7 @@ from querybag.retrieval.values import Values
 from querybag.understanding.names import Name
 
 # In the order of `_clues`.
-DEFAULT_WEIGHTS = np.array([-3.5, 3.5, 4.0, -3.0, 1.0, 4.0, -0.5, -1.0, 0.5, 0.1])
+DEFAULT_WEIGHTS = np.array([-4.0, 2.5, 5.0, -3.0, 1.0, 4.0, -0.5, -1.0, 0.5, 0.1, 2.0])
 PULL = 1.0
 UNLABELLED_SLACK = 0.15  # a value that only a sliver of the bag has is not sure, though the rest has none
 
@@ -50,6 +50,7 @@ def weigh(name: Name, around: Surroundings, weights: np.ndarray, values: Values,
             not name.exact,
             name.last > name.first,
             log1p(values.counts[name.value]),
+            name.precision * (1 - around.predicted[span].sum()),  # a bag that lacks the field does not speak against it
         ]
     )
     return Mention(name, clues, 1 / (1 + exp(-float(clues @ weights))))

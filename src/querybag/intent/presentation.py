@@ -6,13 +6,11 @@ from querybag.intent import categories
 from querybag.intent.analyst import Analyst, Intent
 from querybag.intent.equivalents import Outline
 from querybag.intent.forecast import observed_weight
-from querybag.intent.softmax import softmax
 from querybag.schema.results import Hint
 from querybag.store.vectors import top
 
 HERO_SHARE = 0.5  # of the bag
 CHOICE_PROBABILITY, MAX_CHOICES = 0.2, 4
-FACET_TEMPERATURE = 0.12  # flatter than the bag: facets divide all that matches
 MIN_FACET_BITS, MAX_FACET_BITS, MAX_FACETS = 0.5, 3.0, 3  # more than eight even values help no more
 MIN_PRICE_SPREAD = 0.2  # the standard deviation of the logarithm of prices, below which they count as the same
 
@@ -45,7 +43,7 @@ def _choices(intent: Intent, analyst: Analyst) -> list[str]:
 def _facets(intent: Intent, analyst: Analyst) -> list[str]:
     """The fields that most results have, and that divide them most evenly. One that the query names is no use."""
     forecast, values = intent.forecast, analyst.generation.statistics.values
-    shares = softmax(forecast.scores / FACET_TEMPERATURE)
+    shares = forecast.broad_shares
     predicted = 1 - observed_weight(intent.meaning.prediction.evidence) / 2
     labels = predicted * forecast.documents.labels.total(forecast.rows, shares) + intent.observed / 2
     named = {values.field[mention.name.value] for mention in intent.wants.mentions}

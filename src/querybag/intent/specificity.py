@@ -4,10 +4,9 @@ import numpy as np
 
 from querybag.bags.bags import Bags
 from querybag.intent.forecast import Forecast
-from querybag.intent.softmax import softmax
 from querybag.understanding.neighbours import Prediction
 
-FIRST_PAGE, BROAD_TEMPERATURE = 10, 0.1
+FIRST_PAGE = 10
 TELLING_VOTES = 6  # more votes than these make a bag's own figure little better
 HALF_OBSERVED_VOTES = 3.0
 DEFAULT_WEIGHTS = np.array([0.0, 0.35, 0.25, 0.4, 0.0, 0.2, 0.2])
@@ -23,7 +22,7 @@ def clues(forecast: Forecast, prediction: Prediction, bags: Bags) -> np.ndarray:
     """The features from which the mean cosine between two of its documents is predicted."""
     page = np.zeros(len(forecast.rows), np.float32)
     page[np.argsort(-forecast.scores)[:FIRST_PAGE]] = 1 / min(FIRST_PAGE, len(page))
-    shares = np.array([page, softmax(forecast.scores / BROAD_TEMPERATURE), forecast.shares], np.float32)
+    shares = np.array([page, forecast.broad_shares, forecast.shares], np.float32)
     means = shares @ forecast.vectors
     cosines, own = (means * means).sum(axis=1), (shares * shares).sum(axis=1)
     first, broad, _ = (cosines - own + 1e-4) / (1 - own + 1e-4)  # between different documents

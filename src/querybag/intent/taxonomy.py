@@ -23,7 +23,7 @@ class Taxonomy:
     @classmethod
     def fit(cls, generation: Generation) -> Self:
         values, documents = generation.statistics.values, generation.documents
-        is_category = np.array(values.categorical, bool)[values.field]
+        is_category = values.is_category()
         labels = documents.labels.matrix()
         filed = labels.multiply(is_category).tocsr()
         homes = (labels.multiply(~is_category / np.maximum(values.counts, 1)).T @ filed).tocsr()

@@ -23,7 +23,7 @@ def _category(intent: Intent, documents: Documents, rows: np.ndarray, statistics
     """The mean probability of the steps of its path. One with no category gets half of what is typical."""
     values, every = statistics.values, np.arange(len(statistics.values))
     paths = values.lineage.summarise(every, intent.categories)[0] / np.diff(values.lineage.offsets)
-    is_category = np.array(values.categorical, np.float32)[values.field]
+    is_category = values.is_category().astype(np.float32)
     filed = documents.labels.summarise(rows, is_category)[1] > 0
     typical = float(intent.forecast.labels @ paths) / max(float(intent.forecast.labels @ is_category), 1e-6)
     return np.where(filed, documents.labels.summarise(rows, paths.astype(np.float32))[1], typical / 2)

@@ -82,6 +82,9 @@ class Values:
     def span(self, field: int) -> slice:
         return slice(self.starts[field], self.starts[field + 1])
 
+    def is_category(self) -> np.ndarray:
+        return np.array(self.categorical, bool)[self.field]
+
     def category_fields(self) -> list[int]:
         return [field for field, categorical in enumerate(self.categorical) if categorical]
 

@@ -23,6 +23,7 @@ class Entity:
     end: int
     type: str  # a field's name, product_type, quantity, price, negation, or a type from labelled spans
     value: str
+    exact: bool  # false if the query has it misspelled, or has a field's value in other words than the catalog
 
 
 @dataclass(frozen=True)

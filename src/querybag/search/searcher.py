@@ -54,10 +54,14 @@ class Searcher:
         return self._describer.describe(self.analyst.analyse(wording)) if wording.tokens else spelling_only(wording)
 
     def compare(self, queries: tuple[str, str], language: str | None) -> Comparison:
+        """As among a query's equivalents, the one with more evidence stands for its observed bag."""
         wordings = [self.interpreter.read(query, language) for query in queries]
         if not all(wording.tokens for wording in wordings):
             return Comparison(0.0, 1.0, False)
-        return compare(*(self._describer.outline(self.analyst.analyse(wording)) for wording in wordings))
+        intents = sorted(
+            map(self.analyst.analyse, wordings), key=lambda i: (i.meaning.prediction.evidence, i.wording.query)
+        )
+        return compare(self._describer.outline(intents[0]), self._describer.outline(intents[1], as_observed=True))
 
     def search(
         self, query: str, k: int, offset: int, mode: str, language: str | None, without: Collection[str] = ()

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import regex
 
 from querybag.retrieval.generation import Statistics
 from querybag.text import grammar, terms
-from querybag.text.analyzer import Token
+from querybag.text.analyzer import Token, stem
 from querybag.text.conditions import negations
 from querybag.understanding.names import Names, head_place
 
-OVERLAP_SHARE = 0.3  # of two bags' closeness, the part that takes the same documents and not only like ones
+OVERLAP_SHARE = 0.4  # of two bags' closeness, the part that takes the same documents and not only like ones
 ONE_VOTE_DOUBT = 0.3  # two bags of one vote each can agree by chance
 SAME_WORDS_LIFT, NEAR_WORDS_LIFT = 0.8, 0.6  # how much of the way to 1 the wording can take a pair
 MIN_SAME_WORDS_COSINE = 0.6  # below it, the same letters are an anagram
@@ -18,6 +19,9 @@ CONFLICT = 0.6  # the factor on a pair that its words set apart; it leaves any p
 BROAD_BAR, SPECIFIC_BAR = 0.78, 0.94
 DECISIVE_OVERLAP, DECISIVE_VOTES = 0.8, 10  # such bags overrule word order
 TELLING_PRECISION = 0.5
+_OPPOSITE = regex.compile(
+    r"(?P<mark>un|anti|dis)(?P<rest>\w{4,})|(?P<rest>\w{3,})(?P<mark>less)|(?P<mark>off|left|right)"
+)
 
 
 def letters_key(tokens: list[Token], language: str) -> int:
@@ -30,6 +34,7 @@ def signature(tokens: list[Token], language: str, names: Names, statistics: Stat
     values = statistics.values
     marks = [token.written if token.word[0].isdigit() else token.stem for token in tokens if token.is_number]
     marks += [f"-{tokens[negation.negated].stem}" for negation in negations(tokens, language)]
+    marks += [polarity for token in tokens if (polarity := _polarity(token, language, statistics))]
     marks += {
         f"={name.value}"
         for name in names.find(tokens)
@@ -39,6 +44,14 @@ def signature(tokens: list[Token], language: str, names: Names, statistics: Stat
     head = head if head >= 0 else next(grammar.head_candidates(tokens, language), -1)
     ending = tokens[head].stem[-3:] if head >= 0 else ""  # so that "tshirt" and "t shirt" end alike
     return letters_key(tokens, language), terms.key_of(" ".join(sorted(marks))), terms.key_of(ending)
+
+
+def _polarity(token: Token, language: str, statistics: Statistics) -> str:
+    """The encoder puts opposites side by side: "lock" and "unlock", "corded" and "cordless"."""
+    found = _OPPOSITE.fullmatch(token.word) if language == "en" else None
+    if not found or (found["rest"] and not statistics.frequencies.get(terms.key_of(stem(found["rest"], language)))):
+        return ""
+    return found["mark"]
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Memory:
     gram_lists: Lists  # trigram -> known queries, by its share of their unit tf-idf vector
     words: Vocabulary  # the log's words that are neither the catalog's nor typos
     terms: Lookup  # a stem or pair -> the known queries that have it
+    slips: dict[str, str]  # "language:word" of the catalog's -> the word that its queries' bags show to be meant
     typo_share: float  # of the log's words that the catalog lacks
     bridge: Bridge
     links: Lists  # document -> its queries, weighted down by the size of their bags

@@ -88,8 +88,11 @@ class Rememberer:
         placed = self._placed(bags)
         stems, typed = _incidence([terms.keys_of({token.stem for token in query}) for query in tokens])
         reached = Lookup.of_rows(stems), (typed @ bags.members.matrix() @ placed).tocsr()
-        words, typo_share = self._typos.own_words(bags, tokens, *reached)
+        words, typo_share, slips = self._typos.read_log(bags, tokens, *reached)
         word_uses = (placed @ self._titles).T @ (held / np.sqrt(held.sum(axis=1) + 1)[:, None])
+        labels = self.labels(bags)
+        filed = labels.matrix().multiply(self._generation.statistics.values.is_category()).tocsr()
+        filed.eliminate_zeros()
         languages = terms.keys_of(language for _, language in queries)
         signatures = np.array([self._signature(*query) for query in queries], np.int64).reshape(-1, 3)
         pairs, similarity = equivalent_pairs(bags, vectors, signatures, languages)
@@ -101,14 +104,15 @@ class Rememberer:
             grams=grams,
             gram_lists=gram_lists,
             words=words,
+            slips=slips,
             typo_share=typo_share,
-            bridge=Bridge.fit(vectors, bags.centroids[:], word_uses, self._sample),
+            bridge=Bridge.fit(vectors, bags.centroids[:], word_uses, filed, self._sample),
             terms=Lookup.of_sums(terms.keys_of(found)),
             links=replace(bags.holders, weights=link_weights(sizes)[bags.holders.items]),
             spreads=spreads.astype(np.float32),
             loudness=(largest**-0.5).astype(np.float32),  # between a vote per bag and a vote per member
             trust=bags.evidence / (bags.evidence + np.float32(HALF_TRUST_EVIDENCE)),
-            labels=self.labels(bags),
+            labels=labels,
             signatures=signatures,
             classes=Classes.of(bags, pairs, similarity),
             synonyms=Synonyms.mine(bags, tokens, pairs, self._generation, self._catalog.vocabulary),

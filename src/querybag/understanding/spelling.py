@@ -1,6 +1,6 @@
 """Spelling correction in context: the likeliest reading of a query, given edits, splits and joins.
 
-A word that the catalog has is never edited, and nor is a number or a code.
+A number or a code is never edited. A word that the catalog has is edited only where its neighbours or the log say so.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ from querybag.understanding.vocabulary import Vocabulary
 # All costs are negative log probabilities. Raising one makes that kind of correction rarer.
 SPLIT_COST = 2.0
 JOIN_COST = 4.0
-REAL_WORDS_JOIN_COST = 12.0  # "bath tub" is no mistake, and finds "bathtub" as it stands
+REAL_WORDS_JOIN_COST = 5.0  # "dry wall" is hardly a mistake, and finds "drywall" as it stands
 UNKNOWN_COST, UNKNOWN_COST_PER_LETTER = 11.0, 1.3  # a long word is seldom near another by chance
 INFLECTION_COST = 16.0  # a new form of a stem that the catalog has
 COMMON_WORD_COST, RARE_WORD_COST = 10.0, 16.0  # a word of the language at large, which this catalog happens to lack
@@ -34,6 +34,10 @@ CONTEXT_SHARE = 0.5
 FORM_POWER = 0.5  # pairs are counted by stem; this is how far a rare form of the stem is doubted
 FOREIGN_COST, SLIGHT_SLIP, MIN_FOREIGN_LETTERS = 2.0, 4.5, 6  # for an edit to a word that the catalog lacks
 MIN_ATTACHED_COUNT = 3  # in the catalog, for a word to be set apart from a number that touches it
+# For editing a known word: one of the language at large, one that may be the catalog's own slip, and one that the
+# log shows to be a slip.
+KNOWN_WORD_EDIT_COST, KNOWN_SLIP_EDIT_COST, LEARNED_EDIT_COST = 1.0, -1.9, 0.1
+MAX_CATALOG_SLIPS, MISPLACED_SLIP = 2, 5.5
 MIN_EDITED_LETTERS = 3
 REMEMBERED_WORDS = 2**15
 MAX_WORDS, MAX_LETTERS = 32, 30
@@ -68,6 +72,7 @@ class Speller:
         """`pieces` says how many pieces the encoder cuts a word into; a common word is one."""
         self._statistics, self._catalog, self._dictionary = statistics, catalog, dictionary
         self._logged, self._logged_terms = memory.words, memory.terms
+        self._slips = memory.slips
         # Where the log shows that unknown words are seldom typos, keeping one costs less.
         self._unknown_cost = UNKNOWN_COST + 2 * min(log(2 * memory.typo_share), 0)
         remembered = lru_cache(REMEMBERED_WORDS)
@@ -134,7 +139,10 @@ class Speller:
                 )
                 yield taken, ("".join(parts),), (taken - 1) * (REAL_WORDS_JOIN_COST if real else JOIN_COST)
         is_code = _CONSONANTS.fullmatch(word)
-        if self._knows(word, language) or is_code or not MIN_EDITED_LETTERS <= len(word) <= MAX_LETTERS:
+        if is_code or not MIN_EDITED_LETTERS <= len(word) <= MAX_LETTERS:
+            return
+        if self._knows(word, language):
+            yield from ((1, (near,), cost) for near, cost in self._misplaced(words, place, language))
             return
         common = COMMON_WORD_EDIT_COST * self._is_word(word, language)
         for near, cost in self._near(word, language).items():
@@ -143,6 +151,28 @@ class Speller:
             left, right = word[:cut], word[cut:]
             if self._count(left, language) and self._count(right, language):
                 yield 1, (left, right), SPLIT_COST * (1 + (min(cut, len(word) - cut) < 3)) + common
+
+    def _misplaced(self, words: list[str], place: int, language: str) -> Iterator[tuple[str, float]]:
+        """A known word can be a slip too, if it never stands beside its neighbours and a word near it often does."""
+        word, own = words[place], stem(words[place], language)
+        beside = [stem(words[at], language) for at in (place - 1, place + 1) if 0 <= at < len(words)]
+
+        def together(term: str) -> float:
+            return sum(self._in_catalog(other + term) + self._in_catalog(term + other) for other in beside)
+
+        if word in UNITS or (usual := together(own)) > MAX_CATALOG_SLIPS:
+            return
+        if learned := self._slips.get(f"{language}:{word}"):
+            yield learned, LEARNED_EDIT_COST
+        is_word = self._dictionary.has(word, language) or not self._dictionary.total
+        if beside and not (is_word and usual):
+            for near, cost in self._near(word, language).items():
+                meant = stem(near, language)
+                if cost <= MISPLACED_SLIP and meant != own and together(meant) > usual:
+                    yield near, cost + (KNOWN_WORD_EDIT_COST if is_word else KNOWN_SLIP_EDIT_COST)
+
+    def _in_catalog(self, term: str) -> float:
+        return self._statistics.frequencies.get(key_of(term))
 
     def _find_near(self, word: str, language: str) -> dict[str, float]:
         """A word of the language at large is offered only for a slight slip, or if the catalog has its stem."""
