@@ -64,15 +64,18 @@ def _ours(catalog: pl.DataFrame, columns: tuple[str, ...], folder: Path, seed: i
 
 
 def _peer(catalog: pl.DataFrame, given: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A label is doubted as far as a model that never saw it finds it unlikely."""
+    """A label is doubted as far as a model that never saw it finds it unlikely.
+
+    Single words and this C were the best of six settings, on other damage than the benchmark's.
+    """
     texts = catalog.select(pl.concat_str(pl.exclude("id", "category"), separator=" ")).to_series()
-    features = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True).fit_transform(texts)
+    features = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(texts)
 
     def fit(rows: np.ndarray) -> LogisticRegression:
-        return LogisticRegression(C=30, max_iter=100).fit(features[rows], given[rows])
+        return LogisticRegression(C=10, solver="saga", tol=0.01, random_state=0).fit(features[rows], given[rows])
 
     labelled, doubts = np.flatnonzero(~hidden), np.zeros(len(given))
-    for train, test in KFold(3, shuffle=True, random_state=0).split(labelled):
+    for train, test in KFold(5, shuffle=True, random_state=0).split(labelled):
         model, rows = fit(labelled[train]), labelled[test]
         doubts[rows] = 1 - (model.predict_proba(features[rows]) * (model.classes_ == given[rows, None])).sum(axis=1)
     return fit(labelled).predict(features), doubts

@@ -122,7 +122,8 @@ def categories(data: Dataset, ours: dict[str, Index]) -> Table:
 
 def brands(data: Dataset, ours: dict[str, Index]) -> Table:
     """An error is a query with a missing, wrong or needless brand. Its true brand is the one that most of its branded
-    documents have, if the query names it: word for word (against `exact` entities), or in any spelling (against all)."""
+    documents have, if the query names it: word for word (against `exact` entities), or in any spelling.
+    """
     brand_of = {id_: plain(brand) for id_, brand in data.catalog.select("id", "brand").drop_nulls().iter_rows()}
     names, dev = set(brand_of.values()), _bags(data.dev)
     strict, lenient, matched = [], [], []

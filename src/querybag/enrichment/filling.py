@@ -19,8 +19,7 @@ MIN_SHARED = 0.5  # a field whose values mostly occur once is a kind of id, and 
 USED_PROBABILITY = 0.8  # from which search uses a value
 MIN_APPLICABLE = 0.15  # a field applies to a kind of product if this share of that kind has it
 # A label is suspect if it is likelier a slip than true, where this share of labels are slips to any value.
-SLIP_RATE, SUSPECT_PROBABILITY, MIN_RIVAL = 0.02, 0.5, 0.5
-MIN_PEERS = 3  # with fewer other documents of a value, too little is known to doubt it
+SLIP_RATE, SUSPECT_PROBABILITY, MIN_RIVAL = 0.02, 0.4, 0.5
 _ROWS_AT_ONCE = 2048
 
 
