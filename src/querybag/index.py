@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from querybag.schema.errors import InputError
-from querybag.schema.progress import Progress, reporting, tracked
+from querybag.schema.progress import Progress, reporting, silent, tracked
 from querybag.schema.reports import Enrichment, Evaluation, Insights, Training
 from querybag.schema.results import Bag, Comparison, Results, Understanding
 from querybag.schema.settings import MAX_INSIGHTS, MAX_QUERY_CHARACTERS, MAX_RESULTS, MODES, PARTS
@@ -200,7 +200,7 @@ class Index:
 
         with _writing():
             if report is not None:
-                insights = find_insights(self._searcher, SHOWN_QUERIES)
+                insights = find_insights(self._searcher, SHOWN_QUERIES, silent)
                 write_report(evaluation, insights, self._store.path.name, self._searcher.generation.title_of, report)
             if trec is not None:
                 write_trec(evaluation, trec)
@@ -225,7 +225,14 @@ class Index:
                 write_sheets(enrichment, out)
         return enrichment
 
-    def insights(self, limit: int = 1000, *, out: PathLike | None = None, report: PathLike | None = None) -> Insights:
+    def insights(
+        self,
+        limit: int = 1000,
+        *,
+        out: PathLike | None = None,
+        report: PathLike | None = None,
+        progress: Progress | bool = False,
+    ) -> Insights:
         """Broad, failing and zero-result queries, equivalence classes and synonyms: at most `limit` of each.
 
         `out` names a folder for CSV files, and `report` an HTML file.
@@ -234,7 +241,8 @@ class Index:
         from querybag.evaluation.report import write_insights
         from querybag.evaluation.sheets import write_sheets
 
-        insights = find_insights(self._searcher, _count("limit", limit, MAX_INSIGHTS))
+        with reporting(progress) as callback:
+            insights = find_insights(self._searcher, _count("limit", limit, MAX_INSIGHTS), callback)
         with _writing():
             if out is not None:
                 write_sheets(insights, out)

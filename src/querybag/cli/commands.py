@@ -234,7 +234,7 @@ def insights(
 ) -> None:
     """List broad, failing and zero-result queries, equivalence classes and mined synonyms."""
     _check_writable(report)
-    found = querybag.open(folder).insights(limit, out=out, report=report)
+    found = querybag.open(folder).insights(limit, out=out, report=report, progress=True)
     printing.print_json(found) if as_json else printing.print_lists(found, out)
 
 

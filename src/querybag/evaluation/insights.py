@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
+from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import BroadQuery, ClassMember, FailingQuery, Insights, MinedSynonym, ZeroResultQuery
 from querybag.search.searcher import Searcher
 
@@ -13,15 +15,11 @@ FAILING_SHARE = 0.5  # of the site's own rate of success
 _RESCUES = ("corrected", "expanded", "relaxed")
 
 
-def find_insights(searcher: Searcher, limit: int) -> Insights:
+def find_insights(searcher: Searcher, limit: int, progress: Progress) -> Insights:
     """Each list has the `limit` rows that matter most."""
-    return Insights(
-        list(islice(_broad(searcher), limit)),
-        list(islice(_failing(searcher), limit)),
-        list(islice(_zero_results(searcher), limit)),
-        list(islice(_classes(searcher), limit)),
-        list(islice(_synonyms(searcher), limit)),
-    )
+    finders = tracked((_broad, _failing, _zero_results, _classes, _synonyms), "Finding insights", progress)
+    lists: list[Any] = [list(islice(find(searcher), limit)) for find in finders]
+    return Insights(*lists)
 
 
 def _searches(searcher: Searcher) -> np.ndarray:

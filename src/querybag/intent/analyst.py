@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from querybag.intent import categories, forecast, mentions, specificity
+from querybag.intent import categories, mentions, specificity
 from querybag.intent.categories import Guess
 from querybag.intent.forecast import Forecast, observed_weight
 from querybag.intent.guardrail import Guardrail
@@ -17,15 +17,18 @@ from querybag.intent.taxonomy import Taxonomy
 from querybag.intent.wants import Wants
 from querybag.retrieval.generation import Generation
 from querybag.retrieval.lanes import Retrieved, retrieve
+from querybag.store.vectors import top
 from querybag.text.conditions import PriceLimit, negations, price_limit
 from querybag.text.folding import fold, unfolded
+from querybag.text.terms import key_of
 from querybag.understanding.interpreter import Interpreter, Meaning, Wording
 from querybag.understanding.names import Name, head_place
 from querybag.understanding.synonyms import Synonym
 
 MAX_PHRASE_WORDS = 10  # a longer query is prose: its last noun is no product type, and its "not" excludes nothing
 # What an entity adds to a document's first-stage score in the predicted bag.
-VALUE_BONUS, KIND_BONUS, RULED_OUT = 0.05, 0.06, -0.3
+VALUE_BONUS, KIND_BONUS, RULED_OUT = 0.05, 0.3, -0.3
+SURE_HEADNESS, KIND_DEPTH = 0.5, 15
 BRIDGE_TEMPERATURE = 0.05
 NEAR_COSINE = 0.4  # a query with no document this near may be about something else
 _BAG_LANE = ("judged", "own", "equivalent", "topic_sharp", "topic_broad")
@@ -85,8 +88,7 @@ class Analyst:
         tokens, prediction, documents = meaning.wording.tokens, meaning.prediction, self.generation.documents
         bag = np.asarray(sum(prediction.votes[name] for name in _BAG_LANE))
         found = retrieve(self.generation, tokens, meaning.vector, self._memory.bags.keys, bag)
-        rows = found.leading[: forecast.SIZE]
-        predicted = Forecast(documents, rows, found.first_stage(rows))
+        predicted = Forecast.of(documents, found)
 
         own, worth = prediction.own
         worth = worth * self._memory.bags.evidence[own]
@@ -97,10 +99,10 @@ class Analyst:
         candidates = [
             mentions.weigh(name, around, self.calibration.mentions, self._values, self.taxonomy) for name in keywords
         ]
-        wants = Wants(tokens, [], -1, [], None) if "entities" in without else self._wants(meaning, candidates, limit)
-        fit = wants.fit(documents, rows, self._values)
-        bonus = VALUE_BONUS * fit.values + KIND_BONUS * fit.kind + RULED_OUT * (fit.excluded | fit.overpriced)
-        predicted = Forecast(documents, rows, predicted.scores + bonus.astype(np.float32))
+        wants = (
+            Wants(tokens, [], -1, 0.0, [], None) if "entities" in without else self._wants(meaning, candidates, limit)
+        )
+        found, predicted = self._sharpened(found, predicted, wants)
 
         sense = self.interpreter.sense(meaning)
         guesses = [] if "categories" in without else self._guesses(meaning, predicted, around, names, wants, sense)
@@ -118,14 +120,33 @@ class Analyst:
     def _wants(self, meaning: Meaning, candidates: list[Mention], limit: PriceLimit | None) -> Wants:
         tokens, language = meaning.wording.tokens, meaning.wording.language
         if len(tokens) > MAX_PHRASE_WORDS:
-            return Wants(tokens, mentions.choose(candidates), -1, [], limit)
+            return Wants(tokens, mentions.choose(candidates), -1, 0.0, [], limit)
         negated = negations(tokens, language)
         denied = {negation.negated for negation in negated}
         chosen = mentions.choose([mention for mention in candidates if mention.name.first not in denied])
         taken = frozenset(place for m in chosen for place in range(m.name.first, m.name.last + 1))
         before = min((negation.first for negation in negated if negation.excludes and negation.first), default=None)
         head = head_place(tokens[:before], language, self.generation.statistics, taken | denied)
-        return Wants(tokens, chosen, -1 if head in denied else head, negated, limit)
+        head = -1 if head in denied else head
+        headness = self.generation.statistics.heads.get(key_of(tokens[head].stem)) if head >= 0 else 0.0
+        return Wants(tokens, chosen, head, headness, negated, limit)
+
+    def _sharpened(self, found: Retrieved, predicted: Forecast, wants: Wants) -> tuple[Retrieved, Forecast]:
+        """Favour the documents that have the entities. If other words crowded out the kind of thing, fetch it."""
+        documents, fit = predicted.documents, wants.fit(predicted.documents, predicted.rows, self._values)
+        if wants.headness >= SURE_HEADNESS and fit.kind.sum() < KIND_DEPTH:
+            stem = wants.tokens[wants.head].stem
+            rows = self.generation.having([stem])
+            rows = rows[documents.heads[rows] == key_of(stem)]
+            rows = rows[top(found.first_stage(rows), KIND_DEPTH, -np.inf)]
+            found, predicted = found.adding(rows, KIND_DEPTH), Forecast.of(documents, found, rows)
+            fit = wants.fit(documents, predicted.rows, self._values)
+        bonus = (
+            VALUE_BONUS * fit.values
+            + KIND_BONUS * wants.headness * fit.kind
+            + RULED_OUT * (fit.excluded | fit.overpriced)
+        )
+        return found, replace(predicted, scores=predicted.scores + bonus.astype(np.float32))
 
     def _guesses(
         self, meaning: Meaning, predicted: Forecast, around: Surroundings, names: list[Name], wants: Wants, sense: float
@@ -154,7 +175,7 @@ class Analyst:
             ]
         )
         nearest = float((predicted.vectors @ meaning.base).max())
-        doubts = 1 - sense, max(NEAR_COSINE - nearest, 0)
+        doubts = 1 - sense, max(NEAR_COSINE - nearest, 0), 1 - meaning.familiarity if not meaning.wording.changes else 0
         return [categories.guess(field, sources, named, around.observed, doubts, self._values) for field in fields]
 
 

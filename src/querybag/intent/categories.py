@@ -19,7 +19,8 @@ DEFAULT_WEIGHTS = np.array(
         *(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.1, 1.0),  # the logarithm of each share, and of the mean
         *(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0),  # each as it is
         *(0.0, 1.0),  # the category's size; how much of the query is its name
-        *(2.0, 6.0, 8.0),  # for "none of these": 1; how far the query is gibberish; how far from any document
+        # For "none of these": 1; how far the query is gibberish; how far from any document; its unknown words.
+        *(2.0, 6.0, 8.0, 1.5),
     ]
 )
 PULL = 3.0
@@ -56,8 +57,8 @@ def guess(
     shares, leaves = np.vstack([shares[:, leaves], mean[leaves]]), leaves + span.start
     size = np.log1p(values.counts[leaves] / values.counts[span].mean())
     clues = np.zeros((len(leaves) + 1, len(DEFAULT_WEIGHTS)), np.float32)
-    clues[:-1, :-3] = np.vstack([np.log1p(SHARPNESS * shares), shares, size, named[leaves]]).T
-    clues[-1, -3:] = 1, *doubts
+    clues[:-1, :-4] = np.vstack([np.log1p(SHARPNESS * shares), shares, size, named[leaves]]).T
+    clues[-1, -4:] = 1, *doubts
     return Guess(field, leaves, clues, observed[span])
 
 

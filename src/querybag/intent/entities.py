@@ -13,7 +13,7 @@ from querybag.text.analyzer import Token
 from querybag.text.folding import fold
 
 PRODUCT_TYPE, QUANTITY, PRICE, NEGATION = "product_type", "quantity", "price", "negation"
-# Two words are a phrase if this share of the documents with the first have them together.
+# Two words are a phrase if this share of the documents with the rarer have them together.
 COHESION, MIN_TOGETHER = 0.2, 2
 MAX_TYPE_WORDS = 3
 ALSO_A_THING = 0.5  # a word that ends this share of its titles is no part of another type: "iphone case"
@@ -43,12 +43,15 @@ def segments(intent: Intent, entities: list[Entity], statistics: Statistics) -> 
         if any(start < entity.end and end > entity.start for entity in entities):
             joinable = False
             continue
-        if joinable and (
-            start < spans[-1][1] or token.gap in ("", "-") or _cohere(tokens[place - 1], token, statistics)
+        is_filler = grammar.is_filler(token, wording.language)
+        if (
+            joinable
+            and not is_filler
+            and (start < spans[-1][1] or token.gap in ("", "-") or _cohere(tokens[place - 1], token, statistics))
         ):
             start = spans.pop()[0]
         spans.append((start, end))
-        joinable = not grammar.is_filler(token, wording.language)
+        joinable = not is_filler
     return [wording.query[start:end] for start, end in sorted(spans)]
 
 
@@ -106,4 +109,5 @@ def _cohere(left: Token, right: Token, statistics: Statistics) -> bool:
     if left.is_number or right.is_number:
         return False
     together = statistics.frequencies.get(terms.key_of(left.stem + right.stem))
-    return together >= max(MIN_TOGETHER, COHESION * statistics.frequencies.get(terms.key_of(left.stem)))
+    rarer = min(statistics.frequencies.get(terms.key_of(token.stem)) for token in (left, right))
+    return together >= max(MIN_TOGETHER, COHESION * rarer)

@@ -43,7 +43,7 @@ def outline(intent: Intent, specificity: float, analyst: Analyst, *, as_observed
     votes = float(worth @ bags.votes[own])
     observed = 1.0 if as_observed and votes else observed_weight(votes)
     keys = forecast.documents.keys[forecast.rows]
-    shares = dict(zip(keys.tolist(), ((1 - observed) * forecast.shares).tolist(), strict=True))
+    shares = dict(zip(keys.tolist(), ((1 - observed) * forecast.shares / forecast.counts).tolist(), strict=True))
     if observed:
         seen = meaning.prediction.votes["own"]
         members = union(*(bags.members[row][0][:MAX_MEMBERS] for row in own))

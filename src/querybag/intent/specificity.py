@@ -9,7 +9,7 @@ from querybag.understanding.neighbours import Prediction
 FIRST_PAGE = 10
 TELLING_VOTES = 6  # more votes than these make a bag's own figure little better
 HALF_OBSERVED_VOTES = 3.0
-DEFAULT_WEIGHTS = np.array([0.0, 0.35, 0.25, 0.4, 0.0, 0.2, 0.2])
+DEFAULT_WEIGHTS = np.array([0.0, 0.25, 0.45, 0.3, 0.0, 0.2, 0.2])
 PULL = 0.5
 
 
@@ -25,12 +25,13 @@ def clues(forecast: Forecast, prediction: Prediction, bags: Bags) -> np.ndarray:
     shares = np.array([page, forecast.broad_shares, forecast.shares], np.float32)
     means = shares @ forecast.vectors
     cosines, own = (means * means).sum(axis=1), (shares * shares).sum(axis=1)
-    first, broad, _ = (cosines - own + 1e-4) / (1 - own + 1e-4)  # between different documents
+    first, broad, sharp = (cosines - own + 1e-4) / (1 - own + 1e-4)  # between different documents
     neighbours = []
     for rows, weights in (prediction.by_wording, prediction.by_topic):
         weights = weights * reliability(bags.votes[rows])
         neighbours.append(weights @ (bags.specificity[rows] ** 2 - first) / (weights.sum() + 0.1))
-    return np.array([1, first, broad, cosines[2], forecast.scores.max() - 1, *neighbours])
+    sharp += (1 - sharp) * (forecast.shares**2 / forecast.counts).sum()  # two votes may fall on one document
+    return np.array([1, first, broad, sharp, forecast.scores.max() - 1, *neighbours])
 
 
 def specificity(clues: np.ndarray, weights: np.ndarray, prediction: Prediction, bags: Bags) -> float:

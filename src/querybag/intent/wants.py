@@ -29,6 +29,7 @@ class Wants:
     tokens: list[Token]
     mentions: list[Mention]
     head: int  # the place of the word that says what is wanted, or -1
+    headness: float  # the share of the titles with that word that name such a thing
     negations: list[Negation]
     limit: PriceLimit | None
 

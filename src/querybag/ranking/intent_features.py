@@ -11,7 +11,12 @@ from querybag.text import terms
 
 def intent_features(intent: Intent, documents: Documents, rows: np.ndarray, statistics: Statistics) -> Columns:
     fit = intent.wants.fit(documents, rows, statistics.values)
-    found = {"values": fit.values, "kind": fit.kind, "excluded": fit.excluded, "overpriced": fit.overpriced}
+    found = {
+        "values": fit.values,
+        "kind": fit.kind * intent.wants.headness,
+        "excluded": fit.excluded,
+        "overpriced": fit.overpriced,
+    }
     if intent.guesses:
         found["category"] = _category(intent, documents, rows, statistics)
     if intent.synonyms:

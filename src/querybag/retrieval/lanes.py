@@ -1,7 +1,7 @@
 """The lanes: words, vectors and bags. Together they give the window that the ranker orders."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,9 +27,14 @@ class Retrieved:
 
     window: np.ndarray  # rows, ascending
     matches: np.ndarray  # rows, ascending: those with all of the query's words, and the first stage's best
-    complete: int  # how many have all of its words
+    complete: np.ndarray  # rows, ascending: those with all of its words
     leading: np.ndarray  # the first stage's best, in order
     first_stage: Callable[[np.ndarray], np.ndarray]  # the score of any rows
+
+    def adding(self, rows: np.ndarray, depth: int) -> "Retrieved":
+        """With the best of some more rows among the matches, and the very best in the window."""
+        best = rows[top(self.first_stage(rows), NEAREST, -np.inf)]
+        return replace(self, window=union(self.window, best[:depth]), matches=union(self.matches, best))
 
     def rest(self) -> np.ndarray:
         return self.matches[~among(self.matches, self.window)]
@@ -65,7 +70,7 @@ def retrieve(
     return Retrieved(
         window,
         union(complete, by_both),
-        len(complete),
+        complete,
         by_both,
         lambda rows: vectors.dot(vector, rows) + word_scale * words[rows],
     )

@@ -1,7 +1,6 @@
 """Widen the match set beyond the query's own words, within its guardrail. Nothing that was found is taken away."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from querybag.store.vectors import top
 from querybag.text import terms
 from querybag.text.analyzer import Token
 
-WINDOW_DEPTH, MATCH_DEPTH = 15, 100  # what one widening adds at most, by first-stage score
+WINDOW_DEPTH = 15  # what one widening adds to the window
 CONDITION_DEPTH = 40
 MIN_ADOPTED = 0.25  # of the neighbours' vote
 ENTITY_NEED = 1.0  # what being the product type or a named value adds to a word's need, which is 0 to 1 otherwise
@@ -28,34 +27,29 @@ def widen(intent: Intent, analyst: Analyst, without: Collection[str]) -> tuple[R
         rows = generation.rows[
             adopted.keys[top(adopted.members.total(*intent.meaning.prediction.by_wording), WINDOW_DEPTH, MIN_ADOPTED)]
         ]
-        found = _adding(found, _guarded(rows[rows >= 0], intent, generation), WINDOW_DEPTH)
+        found = found.adding(_guarded(rows[rows >= 0], intent, generation), WINDOW_DEPTH)
     required = wants.required()
     if wants.limit or wants.exclusions():
         rows = union(generation.having(token.stem for token in required), found.leading)
         fit = wants.fit(generation.documents, rows, generation.statistics.values)
-        found = _adding(found, rows[~(fit.excluded | fit.overpriced)], CONDITION_DEPTH)
-    matched = len(generation.having(token.stem for token in required)) if wants.exclusions() else found.complete
+        found = found.adding(rows[~(fit.excluded | fit.overpriced)], CONDITION_DEPTH)
+    matched = len(generation.having(token.stem for token in required) if wants.exclusions() else found.complete) > 0
     for synonym in intent.synonyms:
         replaced = wants.tokens[synonym.first : synonym.last + 1]
         stems = [*synonym.stems, *(token.stem for token in required if token not in replaced)]
         if len(rows := _guarded(generation.having(stems), intent, generation)):
-            found, matched = _adding(found, rows, WINDOW_DEPTH), True
+            found, matched = found.adding(rows, WINDOW_DEPTH), True
             actions.append(Action("expanded", f"{terms.wording(replaced)} -> {synonym.words}"))
     if not matched and "relaxation" not in without:
         rows, dropped = _relaxed(required, intent, generation)
         if 0 < len(dropped) <= (1 - MIN_KEPT_SHARE) * len(required):
-            found = _adding(found, rows, WINDOW_DEPTH)
+            found = found.adding(rows, WINDOW_DEPTH)
             actions.append(Action("relaxed", terms.wording(dropped)))
     return found, actions
 
 
 def _guarded(rows: np.ndarray, intent: Intent, generation: Generation) -> np.ndarray:
     return rows[intent.guardrail.allows(generation.documents, rows)] if intent.guesses else rows
-
-
-def _adding(found: Retrieved, rows: np.ndarray, depth: int) -> Retrieved:
-    best = rows[top(found.first_stage(rows), MATCH_DEPTH, -np.inf)]
-    return replace(found, window=union(found.window, best[:depth]), matches=union(found.matches, best))
 
 
 def _relaxed(tokens: list[Token], intent: Intent, generation: Generation) -> tuple[np.ndarray, list[Token]]:

@@ -59,7 +59,12 @@ def head_candidates(tokens: list[Token], language: str) -> Iterator[int]:
     )
     for place in range(end) if language in _HEAD_FIRST else reversed(range(end)):
         token = tokens[place]
-        if len(token.word) > 2 and not token.is_number and token.word not in _TRAILERS:
+        in_code = any(
+            tokens[at].is_number and not tokens[max(at, place)].gap
+            for at in (place - 1, place + 1)
+            if 0 <= at < len(tokens)
+        )
+        if len(token.word) > 2 and not token.is_number and not in_code and token.word not in _TRAILERS:
             yield place
 
 

@@ -11,7 +11,7 @@ from rapidfuzz.distance import OSA
 from querybag.bags.bags import Bags
 from querybag.retrieval.generation import Generation
 from querybag.store.columns import Lookup, Strings
-from querybag.store.lists import Lists
+from querybag.store.lists import Lists, among
 from querybag.text import grammar, terms
 from querybag.text.analyzer import Token
 from querybag.understanding.vocabulary import Vocabulary
@@ -21,6 +21,8 @@ MAX_TARGETS = 3
 # One pair of queries with this many votes each is proof enough, and so are two pairs with half as many.
 PROVING_VOTES = 4
 MAX_TOGETHER = 0.5  # words that mostly stand in the same documents are parts of one name, as "arkham" and "city"
+# The target's share of what the source's queries want: of that which the source does not match, and of all.
+MIN_WANTED, MIN_GAIN = 0.4, 0.1
 MIN_UNLIKENESS = 0.3  # nearer words are a misspelling
 
 
@@ -49,14 +51,32 @@ class Synonyms:
         phrases: dict[tuple[int, str], tuple[list[Token], list[Token]]] = {}
         for pair in pairs.tolist():
             language = bags.languages[pair[0]]
-            left, right = (grammar.content(queries[row], language) for row in pair)
-            sides = _difference(left, right), _difference(right, left)
+            left, right = (queries[row] for row in pair)
+            sides = _difference(left, right, language), _difference(right, left, language)
             for source, target in (sides, sides[::-1]) if all(sides) else ():
                 if all(catalog.has(token.word, language) for token in target):
                     entry = _key(source, language), _stems(target)
                     support[entry] += min(bags.votes[pair].min() / PROVING_VOTES, 1)
                     phrases.setdefault(entry, (source, target))
-        proven = [entry for entry in support if support[entry] >= 1 and _differ(*phrases[entry], generation)]
+        asking: dict[str, set[int]] = defaultdict(set)
+        for row, query in enumerate(queries if support else []):
+            for token in query:
+                asking[token.stem].add(row)
+
+        def holds(source: list[Token], target: list[Token]) -> bool:
+            """Whether all the queries with the source want the target, and not only the pairs that suggested it."""
+            rows = np.array(sorted(set.intersection(*(asking[token.stem] for token in source))))
+            shares = bags.members.total(rows, np.ones(len(rows)))[:-1]
+            held = np.flatnonzero(shares)
+            shares, listed = shares[held], generation.rows[bags.keys[held]]
+            own, other = (among(listed, generation.having(token.stem for token in side)) for side in (source, target))
+            return bool(shares[other & ~own].sum() > max(MIN_WANTED * shares[~own].sum(), MIN_GAIN * shares.sum()))
+
+        proven = [
+            entry
+            for entry in support
+            if support[entry] >= 1 and _differ(*phrases[entry], generation) and holds(*phrases[entry])
+        ]
         proven.sort(key=lambda entry: -support[entry])
         keys, owners = np.unique(np.array([key for key, _ in proven], np.int64), return_inverse=True)
         weights = np.array([support[entry] for entry in proven])
@@ -84,12 +104,16 @@ def _key(tokens: list[Token], language: str) -> int:
     return terms.key_of(f"{language}:{_stems(tokens)}")
 
 
-def _difference(tokens: list[Token], other: list[Token]) -> list[Token]:
+def _difference(tokens: list[Token], other: list[Token], language: str) -> list[Token]:
     """The words that the other query lacks, if they are one short phrase."""
     shared = {token.stem for token in other}
-    places = [place for place, token in enumerate(tokens) if token.stem not in shared]
-    is_phrase = 0 < len(places) <= MAX_WORDS and places[-1] - places[0] == len(places) - 1
-    return tokens[places[0] : places[-1] + 1] if is_phrase else []
+    places = [
+        place
+        for place, token in enumerate(tokens)
+        if token.stem not in shared and not grammar.is_filler(token, language)
+    ]
+    phrase = tokens[places[0] : places[-1] + 1] if places else []
+    return phrase if len(phrase) <= MAX_WORDS and len(grammar.content(phrase, language)) == len(places) else []
 
 
 def _differ(source: list[Token], target: list[Token], generation: Generation) -> bool:
