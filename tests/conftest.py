@@ -10,7 +10,7 @@ from hypothesis import settings
 import querybag
 from querybag.encoders.model_files import install_encoder
 from querybag.schema.settings import EncoderSettings
-from tests import shop
+from tests import market, shop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -83,3 +83,25 @@ def command(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def stall(tmp_path_factory, config):
+    """The marketplace with no feedback."""
+    return querybag.build(tmp_path_factory.mktemp("stall"), market.CATALOG, config=config | market.CONFIG)
+
+
+@pytest.fixture(scope="session")
+def market_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("market")
+
+
+@pytest.fixture(scope="session")
+def busy(market_folder, config):
+    """The marketplace with its log."""
+    return querybag.build(market_folder, market.CATALOG, clicks=market.LOG, config=config | market.CONFIG)
+
+
+@pytest.fixture(params=["stall", "busy"])
+def either(request):
+    return request.getfixturevalue(request.param)

@@ -162,3 +162,22 @@ def test_a_language_column_scopes_stems_spelling_and_bags(build):
 @pytest.mark.parametrize("title", ["lonely", "!!!", "靴"])
 def test_a_catalog_of_one(build, title):
     assert ids(build([{"id": "a", "title": title}], clicks=[{"query": "x", "id": "a"}]).search("lonely")) == ["a"]
+
+
+def test_spelling_keeps_real_words_and_mends_a_known_word_only_in_context(build):
+    titles = [f"Gas water heater {number}" for number in range(60)] + ["Heather grey rug", "Pine stud", "Wood putty"]
+    index = build([{"id": number, "title": title} for number, title in enumerate(titles)])
+    queries = ("water heather", "heather", "heather grey", "studs", "putt", "5gallon heater", "2x4 stud")
+    expected = ["water heater", "heather", "heather grey", "studs", "putt", "5 gallon heater", "2x4 stud"]
+    assert [index.understand(query).corrected for query in queries] == expected
+
+
+def test_the_log_shows_which_catalog_word_is_typed_for_another(build):
+    catalog = [{"id": f"a{n}", "title": f"Andersen window {n}"} for n in range(20)] + [
+        {"id": "b", "title": "Anderson valve"}
+    ]
+    index = build(catalog, clicks=[{"query": f"anderson {word}", "id": "a1"} for word in ("sash", "pane")])
+    assert [index.understand(query).corrected for query in ("anderson", "anderson valve")] == [
+        "andersen",
+        "anderson valve",
+    ]

@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 
 from querybag.text import terms
 from querybag.text.analyzer import analyze
+from querybag.text.conditions import negations, price_limit
+from querybag.text.folding import fold, unfolded
 
 
 def all_terms(text, language="en"):
@@ -73,3 +75,51 @@ def test_any_text_gives_tokens_without_spaces(text):
 @given(st.text('abcxé12 /.-"'))
 def test_case_and_padding_do_not_matter(text):
     assert [t[:3] for t in analyze(text, "en")] == [t[:3] for t in analyze(f" {text.upper()} ", "en")]
+
+
+@pytest.mark.parametrize(
+    ("query", "limit"),
+    [
+        ("tv under $1,299.99", "<= 1299.99"),
+        ("shoes less than 50 dollars cheap", "<= 50"),
+        ("lamp under 40", "<= 40"),
+        ("$20-$50 gifts", "20 to 50"),
+        ("desk between 100 and 200 euros", "100 to 200"),
+        ("ring over €1.500", ">= 1500"),
+        ("schuhe unter 49,90 €", "<= 49.9"),
+        ("bag $30 or less", "<= 30"),
+        *(
+            (query, "None")
+            for query in ("toys for kids under 12", "drone under 250 grams", "$50 gift card", "women over 50")
+        ),
+        *((query, "None") for query in ("under armour 40", "2 to 4 players", "iphone 14 pro max 256")),
+    ],
+)
+def test_price_limits(query, limit):
+    assert str(price_limit(query)) == limit
+
+
+@pytest.mark.parametrize(
+    ("query", "negated"),
+    [
+        ("vanity w/o top", [("top", True)]),
+        ("fan with out light", [("light", True)]),
+        ("vac no wheels", [("wheels", True)]),
+        ("non slip sugar free", [("slip", False), ("sugar", False)]),
+        ("no 2 pencil free shipping", []),
+    ],
+)
+def test_negations(query, negated):
+    tokens = analyze(query, "en")
+    assert [(tokens[found.negated].word, found.excludes) for found in negations(tokens, "en")] == negated
+
+
+@given(
+    st.lists(
+        st.sampled_from(["Straße", "ﬁne", "café", "e\u0301a", "&amp;", "Ｗide", "™", "ΟΔΟΣ", "ｶﾞ", "plain"]), max_size=6
+    )
+)
+def test_a_token_can_be_found_in_the_text_as_typed(words):
+    text = " ".join(words)
+    for token in analyze(text, "en"):
+        assert fold(text[slice(*unfolded(text, token.start, token.end))]) == token.word

@@ -15,6 +15,7 @@ from querybag.text.conditions import negations
 
 # What sellers add to a title, and no buyer would call another product.
 _PUFFERY = frozenset(["new", "brand", "genuine", "authentic", "sale", "hot", "nwt", "nib", "shipping", "fast"])
+MIN_HEADNESS = 0.25
 
 
 def find_duplicates(generation: Generation, progress: Progress) -> list[Duplicate]:
@@ -57,13 +58,18 @@ def _compounded(tokens: list[Token], generation: Generation) -> Iterator[str]:
 
 
 def _agreeing(rows: list[int], generation: Generation) -> list[list[int]]:
-    """Split listings that have different values of a keyword field. A missing value agrees with any."""
+    """Split listings that differ in a keyword field, or in what they are: milk chocolate is no chocolate milk.
+
+    A missing value agrees with any.
+    """
     values, groups = generation.statistics.values, list[tuple[dict[int, set[int]], list[int]]]()
     for row in rows:
         own = defaultdict(set)
         for value in generation.documents.labels[row][0].tolist():
             if not values.categorical[field := values.field[value]]:
                 own[field].add(value)
+        if generation.statistics.heads.get(head := int(generation.documents.heads[row])) >= MIN_HEADNESS:
+            own[-1].add(head)
         for fields, members in groups:
             if all(fields.get(field, held) == held for field, held in own.items()):
                 fields |= own

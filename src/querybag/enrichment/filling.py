@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import regex
 
 from querybag.enrichment.classifier import Classifier
 from querybag.enrichment.clues import Clues
@@ -12,6 +13,7 @@ from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import Filled, Suspect
 from querybag.store.columns import Lookup
+from querybag.text.folding import fold
 
 FOLDS = 5
 MAX_TRAINING, MAX_VALUES = 200_000, 20_000  # documents and values behind one classifier
@@ -61,12 +63,11 @@ def _check(generation: Generation, field: int, features: Any, progress: Progress
     wrong = slip / (slip + (1 - SLIP_RATE) * held.given)
     doubted = (wrong >= SUSPECT_PROBABILITY) & (held.probability >= MIN_RIVAL) & (np.bincount(rows)[rows] == 1)
     for place in np.flatnonzero(doubted):
-        row, own, rival = rows[place], given[place], classes[int(held.best[place])]
-        if own not in values.lineage[rival][0] and rival not in values.lineage[own][0]:
-            id_ = documents.ids[row]
-            yield Suspect(
-                id_, generation.title_of(id_), name, values.names[own], values.names[rival], float(wrong[place])
-            )
+        id_, own, rival = documents.ids[rows[place]], given[place], classes[int(held.best[place])]
+        title, value, suggested = generation.title_of(id_), values.names[own], values.names[rival]
+        is_kin = own in values.lineage[rival][0] or rival in values.lineage[own][0]
+        if not is_kin and (_names(title, suggested) or not _names(title, value)):
+            yield Suspect(id_, title, name, value, suggested, float(wrong[place]))
 
     missing = np.setdiff1d(_applicable(generation, rows), rows)
     if len(missing):
@@ -75,6 +76,10 @@ def _check(generation: Generation, field: int, features: Any, progress: Progress
         for id_, best, probability in zip(documents.ids.take(missing), guessed.best, probabilities, strict=True):
             value = values.names[classes[best]]
             yield Filled(id_, generation.title_of(id_), name, value, probability, probability >= USED_PROBABILITY)
+
+
+def _names(title: str, value: str) -> bool:
+    return regex.search(rf"(?<![\w-]){regex.escape(fold(value))}(?!\w)", fold(title)) is not None
 
 
 def _judge(classifier: Classifier, features: Any, labels: np.ndarray) -> _Verdicts:

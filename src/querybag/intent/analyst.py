@@ -168,7 +168,8 @@ class Analyst:
                 predicted.documents.labels.total(predicted.rows, predicted.broad_shares),
                 around.neighbours,
                 labels.total(near, flattened * weights.sum() / (flattened.sum() + 1e-9)),
-                labels.total(*prediction.by_topic),
+                labels.total(*prediction.by_topic)
+                * max(float(weights.sum()), bridge.trust),  # a few bags cover few topics
                 predicted.documents.labels.total(predicted.rows, by_bridge),
                 bridge.categories(meaning.base, len(self._values)),
                 homes,

@@ -34,7 +34,7 @@ class Calibrator:
             if labelled >= MIN_LABELLED:
                 self._mentions.append((mention.clues, truth[mention.name.value] >= labelled / 2))
 
-    def calibration(self) -> Calibration:
+    def calibration(self, *, filtering: bool = True) -> Calibration:
         fields = len(self._values.fields)
         default = Calibration.default(fields)
         weights = categories.fit(self._guesses, self._values) if self._guesses else default.categories
@@ -43,5 +43,7 @@ class Calibrator:
             specificity.fit(*map(np.array, zip(*self._spreads, strict=True))) if self._spreads else default.specificity,
             weights,
             mentions.fit(self._mentions) if self._mentions else default.mentions,
-            [categories.filter_threshold(examples, weights, self._values) for examples in by_field],
+            [categories.filter_threshold(examples, weights, self._values) for examples in by_field]
+            if filtering
+            else default.filters,
         )

@@ -25,9 +25,9 @@ def enrich_index(store: Store, progress: Progress, *, publish: bool) -> Enrichme
         snapshot, number = Snapshot.load(store, live), live.number + 1
         own = with_values(snapshot.generation, None, progress) if snapshot.generation.enriched else snapshot.generation
         filled, suspects = check_fields(own, progress)
-        duplicates, model = find_duplicates(own, progress), snapshot.model
+        generation, model = replace(with_values(own, filled, progress), change=number), snapshot.model
+        duplicates = find_duplicates(generation, progress)
         if publish:
-            generation = replace(with_values(own, filled, progress), change=number)
             corpus = Corpus.of(generation, database.documents(departed_only=True), snapshot.encoder)
             evidence = database.evidence()
             learner = Learner(corpus, progress, model.queries.catalog)

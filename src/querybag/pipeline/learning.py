@@ -138,7 +138,8 @@ class Learner:
             queries = self._query_model(feedback.known_to(start, end, FIT_END), model.queries.blend)
             if not len(queries.memory.bags):
                 continue  # the first period of a log: serving will never be this ignorant
-            searcher = self.searcher(replace(model, queries=_with_newcomers(queries)))
+            calibration = calibrator.calibration(filtering=False)  # so far, so that features are as they will be
+            searcher = self.searcher(replace(model, queries=_with_newcomers(queries), calibration=calibration))
             fold = feedback.between(start, end)
             truth = self._rememberer.bags(fold)
             labels = self._rememberer.labels(truth)

@@ -62,7 +62,7 @@ FORMULAS = {  # simplest first
     "keyword": _OWN | {"bm25": 8.0, "pairs_bm25": 2.0, "extras_bm25": 2.4},
     "base": _OWN | {"cosine_typed": 12.0},
     "semantic": _OWN | {"cosine": 12.0},
-    "default": _OWN | TEXT_FORMULA | {"equivalent": 4.0, "category": 0.5, "values": 0.3, "kind": 1.5, "synonyms": 3.0},
+    "default": _OWN | TEXT_FORMULA | {"equivalent": 4.0, "category": 0.3, "values": 0.3, "kind": 1.5, "synonyms": 3.0},
 }
 
 

@@ -5,7 +5,10 @@ import numpy as np
 from querybag.intent import categories
 from querybag.intent.analyst import Analyst, Intent
 from querybag.intent.guardrail import Guardrail
+from querybag.retrieval.values import Values
 from querybag.schema.results import Action
+
+MIN_AGREEMENT = 0.8  # held-out queries may all be unlike this one, so its own bag has to lie in the category too
 
 
 def narrow(intent: Intent, rows: np.ndarray, analyst: Analyst) -> tuple[np.ndarray, list[Action]]:
@@ -14,7 +17,7 @@ def narrow(intent: Intent, rows: np.ndarray, analyst: Analyst) -> tuple[np.ndarr
     values, bags = generation.statistics.values, analyst.interpreter.model.memory.bags
     for guess in intent.guesses:
         category = categories.deepest(intent.categories, guess.field, analyst.calibration.filters[guess.field], values)
-        if category < 0:
+        if category < 0 or _agreement(intent, category, values) < MIN_AGREEMENT:
             continue
         own = intent.meaning.prediction.votes["own"][bags.numbers[generation.documents.keys[rows]]] > 0
         inside = kept & (own | Guardrail.of(np.array([category]), values).allows(generation.documents, rows))
@@ -24,6 +27,13 @@ def narrow(intent: Intent, rows: np.ndarray, analyst: Analyst) -> tuple[np.ndarr
             kept = inside
             actions.append(Action("filtered", values.names[category]))
     return kept, actions
+
+
+def _agreement(intent: Intent, category: int, values: Values) -> float:
+    forecast, span = intent.forecast, values.span(values.field[category])
+    predicted = forecast.documents.labels.total(forecast.rows, forecast.broad_shares)
+    shares = intent.observed + predicted * (1 - intent.observed[span].sum()) / max(predicted[span].sum(), 1e-6)
+    return float(values.lineage.total(np.arange(span.start, span.stop), shares[span])[category])
 
 
 def entity_actions(intent: Intent, analyst: Analyst) -> list[Action]:

@@ -14,7 +14,7 @@ from querybag.text.terms import key_of
 MAX_QUERIES = 20_000  # those with most evidence; each is compared with every such document
 PER_DOCUMENT = 5
 # A document joins a bag if it is about as near its centroid as the members are.
-SLACK, MIN_COSINE, TEMPERATURE = 0.1, 0.5, 0.05
+SLACK, MIN_COSINE, TEMPERATURE = 0.2, 0.55, 0.05
 _ROWS_AT_ONCE = 1024
 
 

@@ -17,7 +17,7 @@ SAME_WORDS_LIFT, NEAR_WORDS_LIFT = 0.8, 0.6  # how much of the way to 1 the word
 MIN_SAME_WORDS_COSINE = 0.6  # below it, the same letters are an anagram
 CONFLICT = 0.6  # the factor on a pair that its words set apart; it leaves any pair below any bar
 BROAD_BAR, SPECIFIC_BAR = 0.78, 0.94
-DECISIVE_OVERLAP, DECISIVE_VOTES = 0.8, 10  # such bags overrule word order
+DECISIVE_OVERLAP, DECISIVE_VOTES = 0.8, 20  # such bags overrule word order
 TELLING_PRECISION = 0.5
 _OPPOSITE = regex.compile(
     r"(?P<mark>un|anti|dis)(?P<rest>\w{4,})|(?P<rest>\w{3,})(?P<mark>less)|(?P<mark>off|left|right)"

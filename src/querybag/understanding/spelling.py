@@ -38,6 +38,7 @@ MIN_ATTACHED_COUNT = 3  # in the catalog, for a word to be set apart from a numb
 # log shows to be a slip.
 KNOWN_WORD_EDIT_COST, KNOWN_SLIP_EDIT_COST, LEARNED_EDIT_COST = 1.0, -1.9, 0.1
 MAX_CATALOG_SLIPS, MISPLACED_SLIP = 2, 5.5
+MAX_MISPLACED_WORDS = 7  # in a sentence, most neighbours are new to the catalog
 MIN_EDITED_LETTERS = 3
 REMEMBERED_WORDS = 2**15
 MAX_WORDS, MAX_LETTERS = 32, 30
@@ -77,7 +78,7 @@ class Speller:
         self._unknown_cost = UNKNOWN_COST + 2 * min(log(2 * memory.typo_share), 0)
         remembered = lru_cache(REMEMBERED_WORDS)
         self._pieces, self._entry = remembered(pieces), remembered(self._look_up)
-        self._near = remembered(self._find_near)
+        self._near, self._next_to = remembered(self._find_near), remembered(catalog.near)
         self._queries = max(len(memory.bags), MIN_LOGGED_QUERIES)
 
     def correct(self, query: str, language: str) -> tuple[Changes, float]:
@@ -165,8 +166,8 @@ class Speller:
         if learned := self._slips.get(f"{language}:{word}"):
             yield learned, LEARNED_EDIT_COST
         is_word = self._dictionary.has(word, language) or not self._dictionary.total
-        if beside and not (is_word and usual):
-            for near, cost in self._near(word, language).items():
+        if beside and len(words) <= MAX_MISPLACED_WORDS and not (is_word and usual):
+            for near, cost in self._next_to(word, language, 1 if is_word else 2).items():
                 meant = stem(near, language)
                 if cost <= MISPLACED_SLIP and meant != own and together(meant) > usual:
                     yield near, cost + (KNOWN_WORD_EDIT_COST if is_word else KNOWN_SLIP_EDIT_COST)
@@ -178,7 +179,7 @@ class Speller:
         """A word of the language at large is offered only for a slight slip, or if the catalog has its stem."""
         general = {
             near: cost + FOREIGN_COST
-            for near, cost in self._dictionary.near(word, language).items()
+            for near, cost in self._dictionary.near(word, language, 2).items()
             if self._knows(near, language) or (cost <= SLIGHT_SLIP and len(word) >= MIN_FOREIGN_LETTERS)
         }
         return {**general, **self._logged.near(word, language), **self._catalog.near(word, language)}

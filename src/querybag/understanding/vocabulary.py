@@ -79,11 +79,11 @@ class Vocabulary:
     def count(self, word: str, language: str) -> float:
         return self.counts.get(key_of(f"{language}:{word}"))
 
-    def near(self, word: str, language: str) -> dict[str, float]:
+    def near(self, word: str, language: str, most_edits: int = 3) -> dict[str, float]:
         """The words that may have been meant, each with the cost of the slip."""
         if language not in self.languages:
             return {}
-        edits = 1 if len(word) < 5 else 2 if len(word) < 8 else 3
+        edits = min(1 if len(word) < 5 else 2 if len(word) < 8 else 3, most_edits)
         shelf = self.languages.index(language) * 256 + min(len(word), 250)
         start, end = self.shelves.searchsorted([shelf - min(edits, len(word)), shelf + edits + 1])
         alike = np.bitwise_count(self.letters[start:end] ^ np.uint32(_letters(word))) <= edits + 1
