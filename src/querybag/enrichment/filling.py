@@ -55,9 +55,9 @@ def _check(generation: Generation, field: int, features: Any, progress: Progress
 
     # Each document is judged by a classifier that never saw it.
     folds, held = random.permutation(len(documents))[rows] % FOLDS, _Verdicts(*np.zeros((3, len(rows))))
-    for fold in tracked(range(FOLDS), f"Checking {name}", progress):
-        if 0 < len(places := np.flatnonzero(folds == fold)) < len(rows):
-            verdicts = _judge(fit(np.flatnonzero(folds != fold)), features[rows[places]], labels[places])
+    for part in tracked(range(FOLDS), f"Checking {name}", progress):
+        if 0 < len(places := np.flatnonzero(folds == part)) < len(rows):
+            verdicts = _judge(fit(np.flatnonzero(folds != part)), features[rows[places]], labels[places])
             held.best[places], held.probability[places], held.given[places] = vars(verdicts).values()
     slip = SLIP_RATE * (counts[labels] / len(rows) + 1 / len(classes)) / 2
     wrong = slip / (slip + (1 - SLIP_RATE) * held.given)
