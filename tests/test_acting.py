@@ -96,12 +96,12 @@ def test_a_category_filters_only_above_its_held_out_threshold(judged):
 
 def test_no_threshold_is_set_where_held_out_bags_stray(judged):
     searcher = judged._searcher
-    values, weights = searcher.generation.statistics.values, searcher.analyst.calibration.categories
+    values, classifier = searcher.generation.statistics.values, searcher.analyst.calibration.categories
     (guess,) = searcher.analyst.analyse(searcher.interpreter.read("ryobi red cordless drill", None)).guesses
     right, wrong = np.eye(len(guess.observed))[[guess.leaves[0], list(values.names).index("Grocery > Sweets")]]
 
     def threshold(strays):
-        return categories.filter_threshold([(guess, right, 1)] * 200 + [(guess, wrong, 1)] * strays, weights, values)
+        return categories.filter_threshold([(guess, right, 1)] * 200 + [(guess, wrong, 1)] * strays, classifier, values)
 
     assert threshold(0) < 1 < threshold(10)
 

@@ -9,6 +9,7 @@ import regex
 
 from querybag.enrichment.classifier import Classifier
 from querybag.enrichment.clues import Clues
+from querybag.intent.softmax import GRID, reliability_curve
 from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import Filled, Suspect
@@ -72,7 +73,8 @@ def _check(generation: Generation, field: int, features: Any, progress: Progress
     missing = np.setdiff1d(_applicable(generation, rows), rows)
     if len(missing):
         guessed = _judge(fit(np.flatnonzero(~doubted)), features[missing], np.zeros(len(missing), np.int64))
-        probabilities = _calibrated(guessed.probability, held.probability, held.best == labels).tolist()
+        curve = reliability_curve(held.probability, held.best == labels, np.ones(len(labels)))
+        probabilities = np.interp(guessed.probability, GRID, curve).round(4).tolist()
         for id_, best, probability in zip(documents.ids.take(missing), guessed.best, probabilities, strict=True):
             value = values.names[classes[best]]
             yield Filled(id_, generation.title_of(id_), name, value, probability, probability >= USED_PROBABILITY)
@@ -89,16 +91,6 @@ def _judge(classifier: Classifier, features: Any, labels: np.ndarray) -> _Verdic
         probabilities = classifier.probabilities(features[start : start + _ROWS_AT_ONCE])
         parts.append((probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities[np.arange(len(own)), own]))
     return _Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _calibrated(probabilities: np.ndarray, held_out: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """How often held-out guesses that were as sure were right; where those are few, the classifier's own figure."""
-    from scipy.optimize import isotonic_regression
-
-    anchors = np.linspace(0, 1, 21)
-    claimed, truth = np.append(held_out, anchors), np.append(right, anchors)
-    order = np.argsort(claimed, kind="stable")
-    return np.interp(probabilities, claimed[order], isotonic_regression(truth[order]).x).round(4)
 
 
 def _applicable(generation: Generation, having: np.ndarray) -> np.ndarray:

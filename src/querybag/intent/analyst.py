@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from querybag.intent import categories, mentions, specificity
-from querybag.intent.categories import Guess
+from querybag.intent.categories import Classifier, Guess
 from querybag.intent.forecast import Forecast, observed_weight
 from querybag.intent.guardrail import Guardrail
 from querybag.intent.mentions import Mention, Surroundings
@@ -39,14 +39,15 @@ class Calibration:
     """The weights of each reading, fitted on held-out bags."""
 
     specificity: np.ndarray
-    categories: np.ndarray
+    categories: Classifier
     mentions: np.ndarray
     filters: list[float]  # per field, the probability from which a category filters
 
     @classmethod
     def default(cls, fields: int) -> Self:
-        weights = (specificity.DEFAULT_WEIGHTS, categories.DEFAULT_WEIGHTS, mentions.DEFAULT_WEIGHTS)
-        return cls(*weights, [categories.NEVER] * fields)
+        return cls(
+            specificity.DEFAULT_WEIGHTS, categories.DEFAULT, mentions.DEFAULT_WEIGHTS, [categories.NEVER] * fields
+        )
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Calibrator:
         for guess in intent.guesses:
             shares = truth[values.span(guess.field)]
             if shares.sum() >= MIN_LABELLED:
-                self._guesses.append((guess, shares / shares.sum(), min(votes, specificity.TELLING_VOTES) ** 0.5))
+                self._guesses.append((guess, shares / shares.sum(), min(votes, specificity.TELLING_VOTES)))
         for mention in intent.candidates:
             labelled = truth[values.span(values.field[mention.name.value])].sum()
             if labelled >= MIN_LABELLED:
@@ -37,13 +37,13 @@ class Calibrator:
     def calibration(self, *, filtering: bool = True) -> Calibration:
         fields = len(self._values.fields)
         default = Calibration.default(fields)
-        weights = categories.fit(self._guesses, self._values) if self._guesses else default.categories
+        classifier = categories.fit(self._guesses, self._values) if self._guesses else default.categories
         by_field = ([example for example in self._guesses if example[0].field == field] for field in range(fields))
         return Calibration(
             specificity.fit(*map(np.array, zip(*self._spreads, strict=True))) if self._spreads else default.specificity,
-            weights,
+            classifier,
             mentions.fit(self._mentions) if self._mentions else default.mentions,
-            [categories.filter_threshold(examples, weights, self._values) for examples in by_field]
+            [categories.filter_threshold(examples, classifier, self._values) for examples in by_field]
             if filtering
             else default.filters,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from querybag.intent.softmax import fit_softmax, softmax
+from querybag.intent.softmax import GRID, fit_softmax, reliability_curve, softmax
 from querybag.retrieval.values import Values
 from querybag.store.vectors import top
 
@@ -23,9 +23,32 @@ DEFAULT_WEIGHTS = np.array(
         *(2.0, 6.0, 8.0, 1.5),
     ]
 )
-PULL = 3.0
+PULL = 10.0
+MAIN_POWER = 4  # shares are raised to it, so that what is learned is the chance of being the bag's main category
 NEVER = 2.0
 FILTER_PRECISION, MIN_FILTER_PROBABILITY, MIN_FILTERED_QUERIES = 0.98, 0.9, 100
+
+
+@dataclass(frozen=True)
+class Classifier:
+    weights: np.ndarray
+    curve: np.ndarray  # how often the likeliest leaf is right, by its probability
+
+    def chances(self, clues: np.ndarray) -> np.ndarray:
+        """Of each candidate. The likeliest is moved along the curve, but never below another."""
+        chances = softmax(clues @ self.weights)
+        if len(chances) > 1:
+            best = chances[:-1].argmax()
+            claimed, chances[best] = chances[best], 0
+            chances /= chances.sum() + 1e-12
+            rival = chances[:-1].max()
+            sure = max(float(np.interp(claimed, GRID, self.curve)), rival / (1 + rival) + 1e-4)
+            chances *= 1 - sure
+            chances[best] = sure
+        return chances[:-1]
+
+
+DEFAULT = Classifier(DEFAULT_WEIGHTS, GRID)
 
 
 @dataclass(frozen=True)
@@ -37,10 +60,10 @@ class Guess:
     clues: np.ndarray  # a row for each, and a last one for "none of these"
     observed: np.ndarray  # per value of the field: its share of the query's own bag, times that bag's weight
 
-    def probabilities(self, weights: np.ndarray, values: Values) -> np.ndarray:
+    def probabilities(self, classifier: Classifier, values: Values) -> np.ndarray:
         """For every value; 0 outside the field."""
         shares = self.observed.copy()
-        shares[self.leaves - values.starts[self.field]] += (1 - shares.sum()) * softmax(self.clues @ weights)[:-1]
+        shares[self.leaves - values.starts[self.field]] += (1 - shares.sum()) * classifier.chances(self.clues)
         held = np.flatnonzero(shares)
         return values.lineage.total(held + values.starts[self.field], shares[held]).clip(0, 1)
 
@@ -69,22 +92,32 @@ def deepest(probabilities: np.ndarray, field: int, least: float, values: Values)
     return span.start + int(likely[-1]) if len(likely) else -1  # they form one path, and children come later
 
 
-def fit(examples: Sequence[tuple[Guess, np.ndarray, float]], values: Values) -> np.ndarray:
+def fit(examples: Sequence[tuple[Guess, np.ndarray, float]], values: Values) -> Classifier:
     """An example has a guess, the held-out bag's share of each of the field's values, and a weight."""
-    wanted = []
+    wanted, mains = [], []
     for guessed, truth, weight in examples:
         shares = truth[guessed.leaves - values.starts[guessed.field]]
-        wanted.append(weight * np.append(shares, max(1 - shares.sum(), 0)))
+        sharpened = shares**MAIN_POWER / (truth**MAIN_POWER).sum()
+        wanted.append(weight * np.append(sharpened, max(1 - sharpened.sum(), 0)))
+        mains.append(shares >= truth.max() - 1e-6)
     table = np.concatenate([guessed.clues for guessed, _, _ in examples])
-    return fit_softmax(table, np.concatenate(wanted), np.array([*map(len, wanted)]), DEFAULT_WEIGHTS, PULL)
+    weights = fit_softmax(table, np.concatenate(wanted), np.array([*map(len, wanted)]), DEFAULT_WEIGHTS, PULL)
+    outcomes = [
+        (chances.max(), main[chances.argmax()], weight)
+        for (guessed, _, weight), main in zip(examples, mains, strict=True)
+        if len(chances := softmax(guessed.clues @ weights)[:-1])
+    ]
+    return Classifier(weights, reliability_curve(*np.array(outcomes).reshape(-1, 3).T))
 
 
-def filter_threshold(examples: Sequence[tuple[Guess, np.ndarray, float]], weights: np.ndarray, values: Values) -> float:
+def filter_threshold(
+    examples: Sequence[tuple[Guess, np.ndarray, float]], classifier: Classifier, values: Values
+) -> float:
     """The least probability from which a category held `FILTER_PRECISION` of the held-out bags, or `NEVER`."""
     thresholds = 1 - (1 - MIN_FILTER_PROBABILITY) * 0.5 ** np.arange(5)
     kept: list[list[float]] = [[] for _ in thresholds]
     for guessed, truth, _ in examples:
-        probabilities, held = guessed.probabilities(weights, values), np.flatnonzero(truth)
+        probabilities, held = guessed.probabilities(classifier, values), np.flatnonzero(truth)
         within = values.lineage.total(held + values.starts[guessed.field], truth[held])
         for threshold, shares in zip(thresholds, kept, strict=True):
             if (category := deepest(probabilities, guessed.field, threshold, values)) >= 0:

@@ -1,8 +1,11 @@
-"""Fit the weights of a choice among a few options."""
+"""Fit the weights of a choice among a few options, and calibrate the chance that its best option is right."""
 
 import numpy as np
 
 from querybag.store.columns import offsets_of
+
+GRID = np.linspace(0, 1, 21)
+ANCHOR_WEIGHT = 2.0  # each point of the grid counts as this many guesses that were as right as they claimed
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -33,3 +36,12 @@ def fit_softmax(
 
     bounds = [(least, None)] * len(prior)
     return minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 40}).x
+
+
+def reliability_curve(claimed: np.ndarray, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each probability on the `GRID`, how often held-out guesses that were as sure were right. It never falls."""
+    from scipy.optimize import isotonic_regression
+
+    nearness = (1 - np.abs(GRID[:, None] - claimed) / (2 * GRID[1])).clip(0) * weights
+    totals = nearness.sum(axis=1) + ANCHOR_WEIGHT
+    return isotonic_regression((GRID + nearness @ (right - claimed) / totals).clip(0, 1), weights=totals).x
