@@ -10,7 +10,7 @@ from querybag.retrieval.documents import Documents
 from querybag.retrieval.generation import Statistics
 from querybag.text import terms
 
-PLAIN_KIND = 0.25
+PLAIN_KIND = 0.1  # more costs a little relevance where the words alone say what is wanted
 
 
 def intent_features(intent: Intent, documents: Documents, rows: np.ndarray, statistics: Statistics) -> Columns:
