@@ -15,7 +15,7 @@ def test_the_lists(insights):
     assert insights.broad[0].query == "gifts" and "iphone 6" not in [row.query for row in insights.broad]
     assert [(row.query, row.searches, row.success) for row in insights.failing] == [("=return policy", 7, 0)]
     rescues = {row.query: row.rescue for row in insights.zero_results}
-    assert rescues["couch"] == "expanded: couch -> sofa" and "sofa" not in rescues
+    assert rescues["couch"] == "expanded couch -> sofa" and "sofa" not in rescues
     assert ("sofa", "couch") in [(row.canonical, row.query) for row in insights.classes]
     assert [(row.words, row.synonym) for row in insights.synonyms if row.words == "couch"] == [("couch", "sofa")]
 

@@ -15,6 +15,10 @@ def test_a_cold_start_completes_from_the_catalog(stall):
     assert stall.suggest("zzzq") == stall.suggest("!!") == []
 
 
+def test_a_catalog_phrase_keeps_its_accents(cold):
+    assert "café crème mugs" in cold.suggest("cafe cr")
+
+
 @pytest.mark.parametrize("typed", ["ryobi cor", "RYOBI  cordless d", "ryboi cordl", "ryobi crodl", "cordless ry"])
 def test_a_successful_query_comes_first_in_spite_of_typos(busy, typed):
     assert busy.suggest(typed)[0] == "ryobi cordless drill"

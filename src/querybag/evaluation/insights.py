@@ -12,7 +12,7 @@ from querybag.search.searcher import Searcher
 
 BROAD_SHARE, MIN_BROAD_VOTES = 0.25, 5  # the broadest quarter of the queries with votes enough to tell
 FAILING_SHARE = 0.5  # of the site's own rate of success
-_RESCUES = ("corrected", "expanded", "relaxed")
+_RESCUES = {"corrected": "corrected to {}", "expanded": "expanded {}", "relaxed": "dropped {}"}
 
 
 def find_insights(searcher: Searcher, limit: int, progress: Progress) -> Insights:
@@ -36,7 +36,8 @@ def _broad(searcher: Searcher) -> Iterator[BroadQuery]:
     for row in rows[np.lexsort((bags.specificity[rows], -searches[rows]))]:
         meaning = searcher.understand(bags.queries[row], bags.languages[row])
         offer = f"{meaning.hint.kind}: {', '.join(meaning.hint.options)}" if meaning.hint.options else ""
-        yield BroadQuery(meaning.query, int(searches[row]), meaning.specificity, meaning.journey, offer)
+        if meaning.hint.kind != "hero":
+            yield BroadQuery(meaning.query, int(searches[row]), meaning.specificity, meaning.journey, offer)
 
 
 def _failing(searcher: Searcher) -> Iterator[FailingQuery]:
@@ -57,7 +58,9 @@ def _zero_results(searcher: Searcher) -> Iterator[ZeroResultQuery]:
         typed = searcher.interpreter.read(query, language, corrected=False).typed
         if not len(searcher.generation.having(token.stem for token in typed)):
             results = searcher.search(query, 1, 0, "best", language)
-            done = "; ".join(f"{action.kind}: {action.detail}" for action in results.actions if action.kind in _RESCUES)
+            done = "; ".join(
+                _RESCUES[action.kind].format(action.detail) for action in results.actions if action.kind in _RESCUES
+            )
             best = searcher.generation.title_of(results.hits[0].id)
             yield ZeroResultQuery(query, int(usage.searches[row]), done, best)
 

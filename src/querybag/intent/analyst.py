@@ -1,8 +1,8 @@
 """Wording to intent: predict the query's bag, find its entities there, and let them sharpen its categories."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,11 +12,12 @@ from querybag.intent.categories import Classifier, Guess
 from querybag.intent.forecast import Forecast, observed_weight
 from querybag.intent.guardrail import Guardrail
 from querybag.intent.mentions import Mention, Surroundings
-from querybag.intent.softmax import softmax
+from querybag.intent.sources import category_doubts, category_sources
 from querybag.intent.taxonomy import Taxonomy
 from querybag.intent.wants import Wants
 from querybag.retrieval.generation import Generation
 from querybag.retrieval.lanes import Retrieved, retrieve
+from querybag.retrieval.values import Values
 from querybag.store.vectors import top
 from querybag.text.conditions import PriceLimit, negations, price_limit
 from querybag.text.folding import fold, unfolded
@@ -29,8 +30,6 @@ MAX_PHRASE_WORDS = 10  # a longer query is prose: its last noun is no product ty
 # What an entity adds to a document's first-stage score in the predicted bag.
 VALUE_BONUS, KIND_BONUS, RULED_OUT = 0.05, 0.3, -0.3
 SURE_HEADNESS, KIND_DEPTH = 0.5, 15
-BRIDGE_TEMPERATURE = 0.05
-NEAR_COSINE = 0.4  # a query with no document this near may be about something else
 _BAG_LANE = ("judged", "own", "equivalent", "topic_sharp", "topic_broad")
 
 
@@ -63,23 +62,20 @@ class Intent:
     categories: np.ndarray  # each value's probability; 0 for a keyword's
     observed: np.ndarray  # each value's share of the query's own bag, times that bag's weight
     synonyms: list[Synonym]
-    guard: Callable[[], Guardrail]
+    values: Values
+    taxonomy: Taxonomy
 
     @cached_property
     def guardrail(self) -> Guardrail:
-        return self.guard()
+        return Guardrail.around(self.categories, self.values, self.taxonomy)
 
 
 class Analyst:
     def __init__(
         self, interpreter: Interpreter, generation: Generation, taxonomy: Taxonomy, calibration: Calibration
     ) -> None:
-        self.interpreter, self.generation, self.taxonomy, self.calibration = (
-            interpreter,
-            generation,
-            taxonomy,
-            calibration,
-        )
+        self.interpreter, self.generation = interpreter, generation
+        self.taxonomy, self.calibration = taxonomy, calibration
         self._memory, self._values = interpreter.model.memory, generation.statistics.values
 
     def analyse(self, wording: Wording, without: Collection[str] = ()) -> Intent:
@@ -106,14 +102,26 @@ class Analyst:
         found, predicted = self._sharpened(found, predicted, wants)
 
         sense = self.interpreter.sense(meaning)
-        guesses = [] if "categories" in without else self._guesses(meaning, predicted, around, names, wants, sense)
+        guesses = [] if "categories" in without else self._guesses(meaning, predicted, observed, names, wants, sense)
         probabilities = np.zeros(len(self._values), np.float32)
         for guess in guesses:
             probabilities += guess.probabilities(self.calibration.categories, self._values)
         synonyms = [] if "synonyms" in without else list(self._memory.synonyms.find(tokens, wording.language))
-        guard = partial(Guardrail.around, probabilities, self._values, self.taxonomy)
-        read = candidates, wants, guesses, probabilities, observed, synonyms, guard
-        return Intent(wording, meaning, found, predicted, sense, *read)
+        return Intent(
+            wording=wording,
+            meaning=meaning,
+            found=found,
+            forecast=predicted,
+            sense=sense,
+            candidates=candidates,
+            wants=wants,
+            guesses=guesses,
+            categories=probabilities,
+            observed=observed,
+            synonyms=synonyms,
+            values=self._values,
+            taxonomy=self.taxonomy,
+        )
 
     def _is_category(self, name: Name) -> bool:
         return self._values.categorical[self._values.field[name.value]]
@@ -150,7 +158,7 @@ class Analyst:
         return found, replace(predicted, scores=predicted.scores + bonus.astype(np.float32))
 
     def _guesses(
-        self, meaning: Meaning, predicted: Forecast, around: Surroundings, names: list[Name], wants: Wants, sense: float
+        self, meaning: Meaning, predicted: Forecast, observed: np.ndarray, names: list[Name], wants: Wants, sense: float
     ) -> list[Guess]:
         fields = self._values.category_fields()
         if not fields:
@@ -158,27 +166,9 @@ class Analyst:
         named = np.zeros(len(self._values), np.float32)
         for name in filter(self._is_category, names):
             named[name.value] = (name.last - name.first + 1) / len(wants.tokens) * (self._values.counts[name.value] > 0)
-        values = np.array([mention.name.value for mention in wants.mentions], np.int64)
-        homes = self.taxonomy.homes.total(values, np.full(len(values), 1 / max(len(values), 1)))
-        prediction, labels, bridge = meaning.prediction, self._memory.labels, self._memory.bridge
-        near, weights = prediction.by_wording
-        flattened = weights**0.4
-        by_bridge = softmax(predicted.vectors @ meaning.bridged / BRIDGE_TEMPERATURE) * bridge.trust
-        sources = np.array(
-            [
-                predicted.documents.labels.total(predicted.rows, predicted.broad_shares),
-                around.neighbours,
-                labels.total(near, flattened * weights.sum() / (flattened.sum() + 1e-9)),
-                labels.total(*prediction.by_topic)
-                * max(float(weights.sum()), bridge.trust),  # a few bags cover few topics
-                predicted.documents.labels.total(predicted.rows, by_bridge),
-                bridge.categories(meaning.base, len(self._values)),
-                homes,
-            ]
-        )
-        nearest = float((predicted.vectors @ meaning.base).max())
-        doubts = 1 - sense, max(NEAR_COSINE - nearest, 0), 1 - meaning.familiarity if not meaning.wording.changes else 0
-        return [categories.guess(field, sources, named, around.observed, doubts, self._values) for field in fields]
+        sources = category_sources(meaning, predicted, wants.mentions, self._memory, self.taxonomy)
+        doubts = category_doubts(meaning, predicted, sense)
+        return [categories.guess(field, sources, named, observed, doubts, self._values) for field in fields]
 
 
 def _less(wording: Wording, limit: PriceLimit | None) -> Wording:

@@ -12,11 +12,9 @@ from querybag.store.vectors import top
 CANDIDATES = 20
 SHARPNESS = 100.0  # a share of 1 in this many is as good as none
 CONFIDENT = 0.6  # the least probability at which a category is the answer
-# Each source gives every category a share. The first four are votes; their mean is a source too.
-SOURCES = ("bag", "wording", "wording, broadly", "topic", "bag by the bridge", "regression", "entities' homes")
 DEFAULT_WEIGHTS = np.array(
     [
-        *(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.1, 1.0),  # the logarithm of each share, and of the mean
+        *(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.1, 1.0),  # the logarithm of each source's share, and of the votes' mean
         *(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0),  # each as it is
         *(0.0, 1.0),  # the category's size; how much of the query is its name
         # For "none of these": 1; how far the query is gibberish; how far from any document; its unknown words.
@@ -71,7 +69,7 @@ class Guess:
 def guess(
     field: int, sources: np.ndarray, named: np.ndarray, observed: np.ndarray, doubts: Sequence[float], values: Values
 ) -> Guess:
-    """`sources` has a row of shares for each of `SOURCES`. It, `named` and `observed` cover all values."""
+    """`sources` comes from `category_sources`. It, `named` and `observed` cover all values."""
     span = values.span(field)
     shares = sources[:, span].copy()
     shares[0] /= shares[0].sum() + 0.02  # documents that have no category say nothing

@@ -12,7 +12,7 @@ from querybag.intent.taxonomy import Taxonomy
 from querybag.retrieval.values import Values
 from querybag.understanding.names import Name
 
-# In the order of `_clues`.
+# In the order of the clues in `weigh`.
 DEFAULT_WEIGHTS = np.array([-4.0, 2.5, 5.0, -3.0, 1.0, 4.0, -0.5, -1.0, 0.5, 0.1, 2.0])
 PULL = 1.0
 UNLABELLED_SLACK = 0.15  # a value that only a sliver of the bag has is not sure, though the rest has none

@@ -8,11 +8,12 @@ import polars as pl
 
 from querybag.bags.usage import Usage
 from querybag.intent.suggestions import LOGGED_BONUS, Phrase
-from querybag.retrieval.documents import TITLE
+from querybag.retrieval.documents import TITLE, Documents, text_of
 from querybag.retrieval.generation import Generation
 from querybag.retrieval.values import SEPARATOR
 from querybag.text import grammar
 from querybag.text.analyzer import analyze
+from querybag.text.folding import unfolded
 from querybag.understanding.equivalence import letters_key
 from querybag.understanding.interpreter import Interpreter
 from querybag.understanding.memory import Memory
@@ -61,28 +62,17 @@ def _from_catalog(generation: Generation, memory: Memory, interpreter: Interpret
 
 def _title_phrases(generation: Generation) -> Iterator[tuple[str, str, int]]:
     """Single words, and runs of words that start a title or end with its head."""
-    documents, lexicon = generation.documents, generation.documents.lexicon
-    spellings = pl.Series(list(lexicon.words), dtype=pl.String)
-    owners = np.repeat(np.arange(len(documents)), documents.lengths[:, TITLE])
-    words = documents.words[documents.in_titles()]
-    frame = pl.DataFrame(
-        {
-            "title": owners,
-            "word": spellings[words],
-            "language": pl.Series(list(lexicon.languages), dtype=pl.String)[words],
-            "head": lexicon.terms[words] == documents.heads[owners],
-        }
-    ).filter(pl.col("title") % (len(documents) // MAX_TITLES + 1) == 0)
-    # A number has lost its unit here, so a phrase stops at one.
-    frame = frame.with_columns(
-        word=pl.when(~pl.col("word").str.contains(r"^\d")).then("word"), place=pl.int_range(pl.len()).over("title")
-    )
+    place, is_head = pl.col("place"), pl.col("is_head")
+    words = _title_words(generation.documents)
     runs = (
-        frame.select(
+        words.select(
             "language",
+            "title",
+            "place",
+            size=size,
             text=pl.concat_str([pl.col("word").shift(back) for back in reversed(range(size))], separator=" "),
-            count=pl.when("head").then(HEAD_WEIGHT).otherwise(1),
-            wanted=(pl.col("place") >= size - 1) & (pl.col("head") | (pl.col("place") == size - 1) | (size == 1)),
+            count=pl.when(is_head).then(HEAD_WEIGHT).otherwise(1),
+            wanted=(place >= size - 1) & (is_head | (place == size - 1) | (size == 1)),
         )
         for size in range(1, MAX_PHRASE_WORDS + 1)
     )
@@ -90,8 +80,28 @@ def _title_phrases(generation: Generation) -> Iterator[tuple[str, str, int]]:
         pl.concat(runs)
         .filter("wanted", pl.col("text").str.len_chars() > 2)
         .group_by("text", "language")
-        .agg(pl.col("count").sum())
+        .agg(pl.col("count").sum(), pl.col("title", "place", "size").first())
+        .sort("count", "text", "language", descending=[True, False, False])
+        .head(MAX_CATALOG_PHRASES)
     )
+    examples = generation.fields_of(phrases["title"].to_numpy())
+    for (text, language, count, _, last, size), fields in zip(phrases.iter_rows(), examples, strict=True):
+        if not (title := text_of(fields["title"])).isascii():  # its accents and spacing are as a title has them
+            tokens = analyze(title, language)
+            text = title[slice(*unfolded(title, tokens[last - size + 1].start, tokens[last].end))].lower()
+        yield text, language, count
+
+
+def _title_words(documents: Documents) -> pl.DataFrame:
+    """A row for each word of some titles. A number has lost its unit here, so it is null and ends a phrase."""
+    lexicon, words = documents.lexicon, documents.words[documents.in_titles()]
+    titles = np.repeat(np.arange(len(documents)), documents.lengths[:, TITLE])
+    spellings, languages = (pl.Series(list(texts), dtype=pl.String) for texts in (lexicon.words, lexicon.languages))
+    columns = {"title": titles, "word": spellings[words], "language": languages[words]}
     return (
-        phrases.sort("count", "text", "language", descending=[True, False, False]).head(MAX_CATALOG_PHRASES).iter_rows()
+        pl.DataFrame(columns | {"is_head": lexicon.terms[words] == documents.heads[titles]})
+        .filter(pl.col("title") % (len(documents) // MAX_TITLES + 1) == 0)
+        .with_columns(
+            word=pl.when(~pl.col("word").str.contains(r"^\d")).then("word"), place=pl.int_range(pl.len()).over("title")
+        )
     )

@@ -21,7 +21,9 @@ def hint(intent: Intent, bag: Outline, analyst: Analyst) -> Hint:
         return Hint("list", [])
     key = max(bag.shares, key=bag.shares.__getitem__)
     if bag.shares[key] >= HERO_SHARE and (row := int(generation.rows.get(key))) >= 0:
-        return Hint("hero", [generation.documents.ids[row]])
+        fit = intent.wants.fit(generation.documents, np.array([row]), generation.statistics.values)
+        if not (fit.excluded | fit.overpriced).any():
+            return Hint("hero", [generation.documents.ids[row]])
     if choices := _choices(intent, analyst):
         return Hint("categories", choices)
     facets = _facets(intent, analyst)

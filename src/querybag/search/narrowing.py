@@ -42,7 +42,10 @@ def entity_actions(intent: Intent, analyst: Analyst) -> list[Action]:
         categories.deepest(intent.categories, guess.field, categories.CONFIDENT, values) for guess in intent.guesses
     )
     boosted = [*(value for value in chosen if value >= 0), *(mention.name.value for mention in wants.mentions)]
-    actions = [Action("boosted", f"{values.fields[values.field[value]]}: {values.names[value]}") for value in boosted]
+    actions = [
+        Action("boosted", f"{values.fields[values.field[value]]}: {values.names[value]}")
+        for value in dict.fromkeys(boosted)
+    ]
     actions += [Action("demoted", f"with {wants.tokens[negation.negated].word}") for negation in wants.exclusions()]
     if wants.limit and not np.isnan(intent.forecast.documents.prices[intent.forecast.rows]).all():
         actions.append(Action("demoted", f"price not {wants.limit}"))

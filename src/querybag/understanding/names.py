@@ -14,7 +14,7 @@ from querybag.store.lists import Lists
 from querybag.text import grammar, terms
 from querybag.text.analyzer import Token, analyze
 
-MAX_WORDS = 6
+MAX_WORDS, MAX_QUERY_WORDS = 6, 32
 MAX_SHORT_WORDS = 2  # a value's first words can stand for it: "LG" for "LG Electronics"
 MIN_SHORT_PRECISION, MIN_SHORT_DOCUMENTS = 0.8, 3
 MIN_HEADNESS, HEAD_RATIO = 0.08, 0.2  # a product type ends this share of its titles, and this much of a rival's
@@ -74,7 +74,7 @@ class Names:
         """Every stretch of a query that could name a value."""
         if not len(self.rows):
             return
-        edges = [place for place, token in enumerate(tokens) if token.word != "and"]
+        edges = [place for place, token in enumerate(tokens[:MAX_QUERY_WORDS]) if token.word != "and"]
         spans = [(first, last) for at, first in enumerate(edges) for last in edges[at : at + MAX_WORDS]]
         keys = np.array([phrase_key(tokens[first : last + 1]) for first, last in spans], np.int64)
         for (first, last), key, row in zip(spans, keys.tolist(), self.rows[keys].tolist(), strict=True):
