@@ -2,25 +2,35 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from numbers import Integral
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from querybag.schema.errors import InputError
+from querybag.inputs.toml import Toml
+from querybag.schema.errors import InputError, StoreError
 from querybag.schema.progress import Progress, reporting, silent, tracked
-from querybag.schema.reports import Enrichment, Evaluation, Insights, Training
-from querybag.schema.results import Bag, Comparison, Results, Understanding
-from querybag.schema.settings import MAX_INSIGHTS, MAX_QUERY_CHARACTERS, MAX_RESULTS, MODES, PARTS
-from querybag.search.searcher import Searcher
-from querybag.search.snapshot import Snapshot
+from querybag.schema.reports import (
+    Enrichment,
+    Evaluation,
+    Forgotten,
+    Grades,
+    InputReport,
+    Insights,
+    Status,
+    Training,
+    Update,
+)
+from querybag.schema.requests import Options, Request, checked_count, checked_query
+from querybag.schema.results import Bag, Comparison, Explanation, Results, Understanding
+from querybag.schema.settings import MAX_FACET_SIZE, MAX_INSIGHTS, MAX_RESULTS
+from querybag.search.following import Follower
 from querybag.store.folder import Store
 
 if TYPE_CHECKING:  # what only reads files or learns is imported when it is needed, so that a search starts quickly
-    from querybag.inputs.config import Config
     from querybag.inputs.sources import Source
 
 PathLike = str | os.PathLike[str]
+Ids = str | Iterable[str]
 
 
 def build(
@@ -31,7 +41,8 @@ def build(
     judgments: "Source" = None,
     history: "Source" = None,
     spans: "Source" = None,
-    config: "Config | None" = None,
+    config: Toml | None = None,
+    rules: Toml | None = None,
     encoder: PathLike | None = None,
     language: str | None = None,
     seed: int | None = None,
@@ -48,7 +59,7 @@ def build(
 
     settings = read_settings(config, encoder=encoder, language=language, seed=seed)
     with reporting(progress) as report:
-        training = build_index(Store(path), catalog, judgments, clicks, history, spans, settings, report)
+        training = build_index(Store(path), catalog, judgments, clicks, history, spans, rules, settings, report)
     index = Index(path)
     index.training = training
     return index
@@ -60,16 +71,18 @@ def open(path: PathLike) -> "Index":
 
 
 class Index:
-    """A built index. It answers from what was live when it was opened or last trained, and from any thread."""
+    """A built index. Each call sees every change that any process has made, and may come from any thread."""
 
     def __init__(self, path: PathLike) -> None:
         self._store = Store(path)
-        self._searcher = self._live()
+        self._follower = Follower(self._store)
+        self._searcher = self._follower.searcher
+        self._searcher()
         self.training: Training | None = None
         """The outcome of the `build` or `train` that this object last ran."""
 
     def __len__(self) -> int:
-        return len(self._searcher.generation)
+        return self._follower.view().generation.statistics.documents
 
     def __repr__(self) -> str:
         return f"<querybag.Index {str(self._store.path)!r}: {len(self):,} documents>"
@@ -81,21 +94,27 @@ class Index:
         offset: int = 0,
         mode: str = "best",
         *,
+        filter: Mapping[str, Any] | None = None,
+        facets: Collection[str] | None = None,
+        facet_size: int = MAX_FACET_SIZE,
+        sort: str | Collection[str] | None = None,
+        collapse: bool = True,
+        highlight: bool = False,
+        explain: bool = False,
         language: str | None = None,
         without: Collection[str] = (),
+        model: int | None = None,
     ) -> Results:
-        """The `k` best documents from `offset` on. `language` is found from the query's words if not given.
+        """The `k` best documents from `offset` on. An empty query browses the catalog.
 
-        `without` switches off parts of the search, such as "spelling" for "search instead for what I typed".
+        `sort` names fields, each with "-" before it for the highest first. `language` is found from the query's
+        words if not given. `without` switches off parts of the search, such as "spelling" for "search instead for
+        what I typed". `model` is the version of a kept model.
         """
-        parts = [without] if isinstance(without, str) else list(without)
-        if any(part not in PARTS for part in parts):
-            raise InputError(f"without is {without!r}. Use any of: {', '.join(PARTS)}.")
-        if mode not in MODES:
-            raise InputError(f"mode is {mode!r}. Use one of: {', '.join(MODES)}.")
-        if not all(isinstance(n, Integral) and n >= 0 for n in (k, offset)) or k + offset > MAX_RESULTS:
-            raise InputError(f"k and offset must be whole numbers from 0, and at most {MAX_RESULTS:,} together.")
-        return self._searcher.search(_checked(query), int(k), int(offset), mode, language, parts)
+        request = Request(
+            query, k, offset, mode, filter, facets, facet_size, sort, collapse, highlight, explain, language, without
+        )
+        return self._searcher(model).search(request)
 
     def search_many(
         self,
@@ -104,18 +123,32 @@ class Index:
         offset: int = 0,
         mode: str = "best",
         *,
-        language: str | None = None,
-        without: Collection[str] = (),
+        model: int | None = None,
         progress: Progress | bool = False,
+        **options: Unpack[Options],
     ) -> list[Results]:
         """What `search` gives for each query, in order."""
         with reporting(progress) as report:
             listed = tracked(_listed(queries), "Searching", report)
-            return [self.search(query, k, offset, mode, language=language, without=without) for query in listed]
+            return [self.search(query, k, offset, mode, model=model, **options) for query in listed]
 
-    def understand(self, query: str, *, language: str | None = None) -> Understanding:
+    def explain(
+        self,
+        query: str,
+        id: str,
+        k: int = 10,
+        offset: int = 0,
+        mode: str = "best",
+        *,
+        model: int | None = None,
+        **options: Unpack[Options],
+    ) -> Explanation:
+        """Why a document stands where it does in this search, or the stage that lost it."""
+        return self._searcher(model).explain(Request(query, k, offset, mode, **options), str(id))
+
+    def understand(self, query: str, *, language: str | None = None, model: int | None = None) -> Understanding:
         """What a query means: its spelling, vector, specificity, categories, entities and equivalents."""
-        return self._searcher.understand(_checked(query), language)
+        return self._searcher(model).understand(query, language)
 
     def understand_many(
         self, queries: Iterable[str], *, language: str | None = None, progress: Progress | bool = False
@@ -127,30 +160,106 @@ class Index:
 
     def compare(self, query: str, other: str, *, language: str | None = None) -> Comparison:
         """How similar two queries' bags are, and whether that makes them equivalent."""
-        return self._searcher.compare((_checked(query), _checked(other)), language)
+        return self._searcher().compare((checked_query(query), checked_query(other)), language)
 
     def suggest(self, typed: str, k: int = 10) -> list[str]:
         """At most `k` queries that complete what has been typed, best first."""
-        return self._searcher.snapshot.model.suggestions.complete(_checked(typed), _count("k", k, MAX_RESULTS))
+        return self._searcher().suggest(checked_query(typed), checked_count("k", k, MAX_RESULTS))
 
-    def rerank(self, query: str, ids: Iterable[str | Mapping[str, Any]], *, language: str | None = None) -> Results:
+    def rerank(
+        self,
+        query: str,
+        ids: Iterable[str | Mapping[str, Any]],
+        *,
+        language: str | None = None,
+        model: int | None = None,
+    ) -> Results:
         """Order another engine's hits: ids, or dicts of an id and fields. All of them come back."""
         from querybag.inputs.catalog import read_candidates
 
-        searcher = self._searcher
-        return searcher.rerank(_checked(query), read_candidates(ids, searcher.generation.settings), language)
+        searcher = self._searcher(model)
+        return searcher.rerank(query, read_candidates(ids, searcher.generation.settings), language)
 
-    def bag(self, query: str, *, language: str | None = None) -> Bag | None:
+    def bag(self, query: str, *, language: str | None = None, model: int | None = None) -> Bag | None:
         """The query's observed bag, or None if it has no clicks and no relevant judgment."""
-        interpreter = self._searcher.interpreter
-        wording = interpreter.read(_checked(query), language)
-        row, bags = interpreter.bag_row(wording.typed, wording.language), interpreter.model.memory.bags
-        return bags.describe(row) if row >= 0 and bags.evidence[row] else None
+        return self._searcher(model).bag(checked_query(query), language)
 
     def queries_of(self, id: str, *, inferred: bool = False) -> dict[str, float]:
         """A document's bag of queries, each with its share, largest first; or the one that `enrich` `inferred`."""
-        memory = self._searcher.interpreter.model.memory
+        memory = self._searcher().interpreter.model.memory
         return memory.adopted.queries_of(str(id), memory.bags) if inferred else memory.bags.queries_of(str(id))
+
+    def documents(self, ids: Ids) -> dict[str, dict[str, Any]]:
+        """The fields of those that are in the catalog."""
+        generation = self._follower.view().generation
+        rows = generation.rows_of(_ids(ids))
+        return dict(zip(generation.documents.ids.take(rows), generation.fields_of(rows), strict=True))
+
+    def status(self) -> Status:
+        """How many documents there are, their fields, and the kept models."""
+        return self._follower.view().status()
+
+    def upsert(self, documents: "Source", *, compact: bool = True, progress: Progress | bool = False) -> Update:
+        """Add or replace documents, all or none. A row with no title changes only the fields that it gives.
+
+        Once enough have changed, this call also compacts the index, unless `compact` is false.
+        """
+        from querybag.pipeline.updating import upsert
+
+        with reporting(progress) as report:
+            update = upsert(self._follower, documents, report)
+            self._tidy(compact, report)
+        return update
+
+    def delete(self, ids: Ids, *, compact: bool = True) -> Update:
+        """Take documents out of the catalog. Their evidence still teaches; `forget` erases that too."""
+        from querybag.pipeline.updating import delete
+
+        update = delete(self._follower, _ids(ids))
+        self._tidy(compact, silent)
+        return update
+
+    def compact(self, *, progress: Progress | bool = False) -> bool:
+        """Fold the changed documents into the mapped files now. False if there are none, or if a train will."""
+        from querybag.pipeline.compacting import compact
+
+        with reporting(progress) as report:
+            return compact(self._follower, report)
+
+    def record(self, *, clicks: "Source" = None, judgments: "Source" = None) -> list[InputReport]:
+        """Store events or grades for the next `train`. An event with no timestamp happened now."""
+        from querybag.pipeline.recording import record
+
+        return record(self._store, judgments, clicks, self._follower.view().generation.settings)
+
+    def grades(self, query: str, *, source: str = "") -> Grades:
+        """The grades that one source has given for a query as it was typed, trained on or not."""
+        from querybag.pipeline.recording import grades_of
+
+        return grades_of(self._store, checked_query(query).strip(), checked_query(source))
+
+    def forget(
+        self, *, user: Ids = (), session: Ids = (), document: Ids = (), progress: Progress | bool = False
+    ) -> Forgotten:
+        """Erase the events of users or sessions, or documents with their evidence. The next `train` unlearns them."""
+        from querybag.pipeline.forgetting import forget
+
+        users, sessions, ids = map(_ids, (user, session, document))
+        if not users + sessions + ids:
+            raise InputError("Nothing to forget. Name a user, a session or a document.")
+        with reporting(progress) as report:
+            return forget(self._follower, users, sessions, ids, report)
+
+    def set_rules(self, rules: Toml) -> list[str]:
+        """Replace the rules with those of a TOML file or a dict. Returns the ids in them that the catalog lacks."""
+        from querybag.inputs.rules import read_rules
+        from querybag.pipeline.publishing import set_rules
+
+        read = read_rules(rules, self._follower.view().generation.settings)
+        with self._store.database("write") as database, database.changing():
+            set_rules(database, read)
+        named = {id_ for rule in read.queries for id_ in (*rule.pin, *rule.bury, *rule.hide)}
+        return sorted(named - self.documents(named).keys())
 
     def train(
         self,
@@ -169,24 +278,36 @@ class Index:
         from querybag.pipeline.training import train_index
 
         with reporting(progress) as report:
-            self.training = train_index(self._store, judgments, clicks, spans, report, publish=publish, force=force)
-        self._searcher = self._live()
+            self.training = train_index(self._follower, judgments, clicks, spans, report, publish=publish, force=force)
         return self.training
+
+    def rollback(self, version: int | None = None) -> int:
+        """Make the previous model live, or any that is kept, and return its version. The catalog stays as it is."""
+        from querybag.pipeline.publishing import roll_back
+
+        return roll_back(self._store, version)
 
     def evaluate(
         self,
         *,
         judgments: "Source" = None,
         clicks: "Source" = None,
+        model: int | None = None,
         report: PathLike | None = None,
         trec: PathLike | None = None,
         progress: Progress | bool = False,
     ) -> Evaluation:
-        """Measure every mode. `report` names an HTML file to write, and `trec` a folder for TREC runs."""
-        from querybag.evaluation.files import evaluate_feedback
+        """Measure every mode, and compare the variants that clicks name. With no input, the recorded events are used.
+
+        `report` names an HTML file to write, and `trec` a folder for TREC runs.
+        """
+        from querybag.evaluation.files import evaluate_feedback, evaluate_recorded
 
         with reporting(progress) as callback:
-            evaluation = evaluate_feedback(self._searcher, judgments, clicks, callback)
+            if judgments is None and clicks is None:
+                evaluation = evaluate_recorded(self._searcher(model), self._store, callback)
+            else:
+                evaluation = evaluate_feedback(self._searcher(model), judgments, clicks, callback)
         self.save_evaluation(evaluation, report=report, trec=trec)
         return evaluation
 
@@ -200,8 +321,9 @@ class Index:
 
         with _writing():
             if report is not None:
-                insights = find_insights(self._searcher, SHOWN_QUERIES, silent)
-                write_report(evaluation, insights, self._store.path.name, self._searcher.generation.title_of, report)
+                searcher = self._searcher()
+                insights = find_insights(searcher, SHOWN_QUERIES, silent)
+                write_report(evaluation, insights, self._store.path.name, searcher.generation.title_of, report)
             if trec is not None:
                 write_trec(evaluation, trec)
 
@@ -219,8 +341,7 @@ class Index:
             if out is not None:
                 Path(out).mkdir(parents=True, exist_ok=True)  # before the work, not after
             with reporting(progress) as report:
-                enrichment = enrich_index(self._store, report, publish=publish)
-            self._searcher = self._live()
+                enrichment = enrich_index(self._follower, report, publish=publish)
             if out is not None:
                 write_sheets(enrichment, out)
         return enrichment
@@ -242,7 +363,7 @@ class Index:
         from querybag.evaluation.sheets import write_sheets
 
         with reporting(progress) as callback:
-            insights = find_insights(self._searcher, _count("limit", limit, MAX_INSIGHTS), callback)
+            insights = find_insights(self._searcher(), checked_count("limit", limit, MAX_INSIGHTS), callback)
         with _writing():
             if out is not None:
                 write_sheets(insights, out)
@@ -250,8 +371,10 @@ class Index:
                 write_insights(insights, self._store.path.name, report)
         return insights
 
-    def _live(self) -> Searcher:
-        return Searcher(Snapshot.load(self._store, self._store.live()))
+    def _tidy(self, allowed: bool, progress: Progress) -> None:
+        if allowed and self.status().compaction_due:
+            with suppress(StoreError):  # the change is stored all the same, and the next one tries again
+                self.compact(progress=progress)
 
 
 @contextmanager
@@ -262,21 +385,14 @@ def _writing() -> Iterator[None]:
         raise InputError(f"{error.filename}: cannot write it ({error.strerror}). Choose another path.") from error
 
 
-def _count(name: str, count: int, most: int) -> int:
-    if not isinstance(count, Integral) or not 0 <= count <= most:
-        raise InputError(f"{name} is {count!r}. Give a whole number from 0 to {most:,}.")
-    return int(count)
+def _ids(ids: Ids) -> list[str]:
+    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | Mapping) else [ids]
+    if not all(isinstance(id_, str) or hasattr(id_, "__index__") for id_ in listed):
+        raise InputError("Give an id as a string, or several as a list of strings.")
+    return [str(id_).encode(errors="replace").decode().strip() for id_ in listed]
 
 
 def _listed(queries: Iterable[str]) -> list[str]:
     if isinstance(queries, str):
         raise InputError("queries is one string. Give a list of them, or use the call that takes one query.")
     return list(queries)
-
-
-def _checked(query: str) -> str:
-    if not isinstance(query, str):
-        raise InputError(f"A query must be a string, not {type(query).__name__}.")
-    if len(query) > MAX_QUERY_CHARACTERS:
-        raise InputError(f"The query has {len(query):,} characters. The limit is {MAX_QUERY_CHARACTERS:,}.")
-    return query.encode(errors="replace").decode()

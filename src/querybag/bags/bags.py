@@ -44,6 +44,7 @@ class Bags:
             centroid=self.centroids[np.array([row])][0],
             specificity=float(self.specificity[row]),
             evidence=float(self.evidence[row]),
+            public=bool(self.public[row]),
         )
 
     def queries_of(self, id_: str) -> dict[str, float]:

@@ -9,11 +9,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from querybag.schema.reports import Enrichment, Evaluation, InputReport, Insights, Scores, Training
-from querybag.schema.results import Results, Understanding, as_json
+from querybag.schema.reports import Difference, Enrichment, Evaluation, InputReport, Insights, Scores, Training
+from querybag.schema.results import Explanation, Hit, Results, Understanding, as_json
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_TOP_ROWS, _WIDEST_CELL = 5, 60
+_TOP_ROWS, _TOP_VALUES, _WIDEST_CELL = 5, 10, 60
 _COLUMNS = ("ndcg@10", "mrr@10", "recall@100", "zero_results", "judged@10")
 
 
@@ -46,6 +46,8 @@ def print_results(results: Results, offset: int = 0) -> None:
     understanding = results.understanding
     reading = f", read as {understanding.corrected!r}" if understanding.corrected != understanding.query else ""
     say(f"{results.total:,} found for {understanding.query!r}{reading}")
+    if results.redirect:
+        say(f"  redirect to {results.redirect}")
     for action in results.actions:
         if action.kind != "corrected":
             say(
@@ -53,12 +55,29 @@ def print_results(results: Results, offset: int = 0) -> None:
                 if action.kind != "relaxed"
                 else f"  relaxed: dropped {action.detail}"
             )
-    rows = [
-        [str(rank), hit.id, hit.fields.get("title", ""), f"{hit.score:.3f}"]
-        for rank, hit in enumerate(results.hits, offset + 1)
-    ]
+    rows = [[str(rank), hit.id, _title(hit), f"{hit.score:.3f}"] for rank, hit in enumerate(results.hits, offset + 1)]
     if rows:
         print_table(["#", "id", "title", "score"], rows, text_columns=3)
+    for field, counts in results.facets.items():
+        shown = [f"{value} ({count:,})" for value, count in list(counts.items())[:_TOP_VALUES]]
+        say(f"{field}: {', '.join(shown) or 'no values'}{', ...' * (len(counts) > _TOP_VALUES)}")
+    for hit in results.hits:
+        if hit.explanation:
+            print_explanation(hit.id, hit.explanation)
+
+
+def _title(hit: Hit) -> str:
+    title = str(hit.fields.get("title", ""))
+    for start, end in reversed(hit.highlights.get("title", [])):
+        title = f"{title[:start]}*{title[start:end]}*{title[end:]}"
+    return title + f" ({hit.variants} variants)" * (hit.variants > 1) + " (related)" * hit.related
+
+
+def print_explanation(id_: str, found: Explanation) -> None:
+    say(f"{id_}: {found.stage}. {found.detail}" + (f" Rank {found.rank:,}." if found.rank else ""))
+    if found.lanes:
+        moves = ", ".join(f"{name} {amount:+.2f}" for name, amount in found.moves.items())
+        say(f"  found by: {', '.join(found.lanes)}", f"  score: {moves or 0}")
 
 
 def print_understanding(meaning: Understanding) -> None:
@@ -124,6 +143,18 @@ def print_evaluation(evaluation: Evaluation) -> None:
         for name, scores in evaluation.slices.items()
     ]
     print_table(["ndcg@10 by slice", "queries", *evaluation.metrics], rows)
+    if evaluation.variants:
+        say("", "What users did after each variant's searches, and its difference from the first (95%)")
+        rows = [
+            [name, f"{own.searches:,}", f"{own.people:,}"]
+            + [f"{value:.3f} {_gap(own.differences.get(metric))}".strip() for metric, value in own.metrics.items()]
+            for name, own in evaluation.variants.items()
+        ]
+        print_table(["variant", "searches", "people", *next(iter(evaluation.variants.values())).metrics], rows)
+
+
+def _gap(gap: Difference | None) -> str:
+    return f"{gap.mean:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})" if gap else ""
 
 
 def _print_inputs(reports: list[InputReport]) -> None:
@@ -137,7 +168,6 @@ def _print_inputs(reports: list[InputReport]) -> None:
 def _print_scores(scores: Scores, leader: str, metrics: tuple[str, ...]) -> None:
     rows = []
     for system, figures in scores.metrics.items():
-        gap = scores.differences.get(system, {}).get("ndcg@10")
-        lead = f"{gap.mean:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})" if gap else ""
+        lead = _gap(scores.differences.get(system, {}).get("ndcg@10"))
         rows.append([system, *(f"{figures[metric]:.3f}" for metric in metrics), lead])
     print_table(["", *metrics, f"ndcg lead of {leader} (95%)"], rows)

@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -53,9 +54,10 @@ class Encoder:
         options.log_severity_level = 4
         try:
             self.recipe = Recipe(**json.loads((folder / RECIPE_FILE).read_bytes()))
-            self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+            self._tokenizer = tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
             self._tokenizer.no_padding()
             self._tokenizer.no_truncation()
+            self._pieces = lru_cache(2**14)(lambda word: len(tokenizer.encode(word, add_special_tokens=False)))
             self._session = onnxruntime.InferenceSession(str(folder / MODEL_FILE), options, ["CPUExecutionProvider"])
             self._inputs = {
                 feed.name: np.int32 if "int32" in feed.type else np.int64 for feed in self._session.get_inputs()
@@ -78,7 +80,7 @@ class Encoder:
 
     def pieces(self, word: str) -> int:
         """How many pieces the tokenizer cuts a word into. A common word is one piece."""
-        return len(self._tokenizer.encode(word, add_special_tokens=False))
+        return self._pieces(word)
 
     def in_context(self, query: str, spans: Sequence[tuple[int, int]]) -> np.ndarray:
         """A row for each span: how its pieces' states differ from the query's mean state, then that mean."""

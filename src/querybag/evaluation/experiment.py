@@ -10,6 +10,7 @@ from querybag.evaluation.cases import Case
 from querybag.evaluation.metrics import DEPTH, compare, measure
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import Evaluation, QueryResult
+from querybag.schema.requests import Request
 from querybag.schema.settings import MODES
 from querybag.search.searcher import Searcher
 from querybag.text.terms import keys_of
@@ -50,8 +51,8 @@ def experiment(
 
 def system_of(searcher: Searcher, mode: str, read: Callable[[str, str | None], Wording] | None = None) -> System:
     def ids(case: Case) -> list[str]:
-        ranking = searcher.rank((read or searcher.interpreter.read)(case.query, case.language), DEPTH, mode)
-        return searcher.generation.documents.ids.take(ranking.rows)
+        wording = (read or searcher.interpreter.read)(case.query, case.language)
+        return searcher.rank(wording, Request(case.query, DEPTH, mode=mode, collapse=False))  # feedback names variants
 
     return ids
 

@@ -7,6 +7,7 @@ import polars as pl
 from querybag.bags.feedback import Feedback
 from querybag.evaluation.cases import cases_of
 from querybag.evaluation.experiment import compare_modes
+from querybag.evaluation.variants import compare_variants
 from querybag.inputs.feedback import read_feedback
 from querybag.inputs.sources import Source
 from querybag.inputs.table import LIST_SEPARATOR
@@ -15,8 +16,12 @@ from querybag.schema.progress import Progress
 from querybag.schema.reports import Evaluation
 from querybag.schema.settings import NO_DOCUMENT
 from querybag.search.searcher import Searcher
-from querybag.store.evidence import Evidence
+from querybag.store.evidence import Evidence, People
+from querybag.store.folder import Store
+from querybag.store.ledger import read_rows
 from querybag.text.terms import keys_of
+
+MAX_RECORDED_QUERIES = 1500  # for the modes; the variants are compared on all events
 
 
 def evaluate_feedback(searcher: Searcher, judgments: Source, clicks: Source, progress: Progress) -> Evaluation:
@@ -29,7 +34,7 @@ def evaluate_feedback(searcher: Searcher, judgments: Source, clicks: Source, pro
                 tags.setdefault(query, set()).update(
                     tag.strip() for tag in cell.replace(LIST_SEPARATOR, ",").split(",")
                 )
-        evidence = evidence.adding(table, change=0, secret=b"")
+        evidence = evidence.adding(table, change=0, people=People(b"", {}))
         unlisted = pl.Series(searcher.generation.rows[keys_of(table.frame["id"])] < 0)
         table.note(unlisted & (table.frame["id"] != NO_DOCUMENT), "not in the catalog, so it counts as a miss", "id")
     ids = sorted(evidence.ids())
@@ -42,4 +47,16 @@ def evaluate_feedback(searcher: Searcher, judgments: Source, clicks: Source, pro
     if (searcher.generation.rows[keys_of(ids)] < 0).all():
         raise InputError(f"{sources}: none of its ids, such as {ids[0]!r}, is in the catalog. Check the id column.")
     evaluation = compare_modes(searcher, cases, {query: sorted(own - {""}) for query, own in tags.items()}, progress)
-    return replace(evaluation, inputs=[table.report() for table in tables])
+    inputs = [table.report() for table in tables]
+    return replace(evaluation, inputs=inputs, variants=compare_variants(evidence.events, settings))
+
+
+def evaluate_recorded(searcher: Searcher, store: Store, progress: Progress) -> Evaluation:
+    """On the stored events that name a variant."""
+    with store.database() as database:
+        evidence = replace(Evidence.none(), events=read_rows(database, "events", "variant NOT NULL"))
+    settings, ids = searcher.generation.settings, sorted(evidence.ids())
+    cases = cases_of(Feedback.of(evidence, ids, [""] * len(ids), settings, pooled=False), ids, MAX_RECORDED_QUERIES)
+    if not cases:
+        raise InputError("Nothing to evaluate on. Give judgments or clicks, or record clicks with their query ids.")
+    return replace(compare_modes(searcher, cases, {}, progress), variants=compare_variants(evidence.events, settings))

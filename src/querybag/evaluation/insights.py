@@ -8,6 +8,7 @@ import numpy as np
 
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import BroadQuery, ClassMember, FailingQuery, Insights, MinedSynonym, ZeroResultQuery
+from querybag.schema.requests import Request
 from querybag.search.searcher import Searcher
 
 BROAD_SHARE, MIN_BROAD_VOTES = 0.25, 5  # the broadest quarter of the queries with votes enough to tell
@@ -57,11 +58,11 @@ def _zero_results(searcher: Searcher) -> Iterator[ZeroResultQuery]:
     for row, (query, language) in enumerate(zip(usage.queries, usage.languages, strict=True)):
         typed = searcher.interpreter.read(query, language, corrected=False).typed
         if not len(searcher.generation.having(token.stem for token in typed)):
-            results = searcher.search(query, 1, 0, "best", language)
+            results = searcher.search(Request(query, 1, language=language))
             done = "; ".join(
                 _RESCUES[action.kind].format(action.detail) for action in results.actions if action.kind in _RESCUES
             )
-            best = searcher.generation.title_of(results.hits[0].id)
+            best = searcher.generation.title_of(results.hits[0].id) if results.hits else ""
             yield ZeroResultQuery(query, int(usage.searches[row]), done, best)
 
 

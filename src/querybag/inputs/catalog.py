@@ -1,6 +1,7 @@
 """A catalog as documents: an id and the fields that are understood or declared."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -43,6 +44,23 @@ def read_history(source: Source, settings: Settings, catalog: Catalog) -> tuple[
     return _documents(tables), [table.report() for table in tables]
 
 
+def read_changes(source: Source, settings: Settings) -> list[tuple[str, Fields]]:
+    """The rows of an upsert, in order. It is all or nothing, so a row that a build would pass over is an error."""
+    tables = _read([source] if isinstance(source, Mapping) else source, settings, "documents", ("id",))
+    for table in tables:
+        unkept = f"no field that the index keeps ({', '.join(settings.field_types)})"
+        table.skip(pl.all_horizontal(pl.exclude(PLACE, "id").is_null()), unkept, "id")
+        for problem in (*table.skipped, *table.notes):
+            raise InputError(f"{table.source}, {problem.first}: {problem.reason}. Nothing was changed.")
+    return [row for table in tables for row in _rows(table)]
+
+
+def read_again(documents: Catalog, settings: Settings) -> Catalog:
+    """Stored documents, as other settings have them."""
+    rows = [{"id": id_, **fields} for id_, fields in documents.items()]
+    return _documents(_read(rows, replace(settings, columns={}), "catalog", ("id",)))
+
+
 def read_candidates(candidates: Iterable[object], settings: Settings) -> list[tuple[str, Fields]]:
     """Another engine's hits, in their order: ids, or dicts with the fields beside the id or under "fields"."""
     if isinstance(candidates, str | Mapping) or not isinstance(candidates, Iterable):
@@ -70,12 +88,28 @@ def _read(source: Source, settings: Settings, kind: str, required: tuple[str, ..
     tables = read_tables(source, Layout(kind, required, optional, settings.columns), settings.encoding)
     for table in tables:
         table.skip(pl.col("id").is_null(), "no id")
+        for name, separator in settings.separators.items():
+            table.frame = table.frame.with_columns(
+                pl.col(name).str.replace_all(separator, LIST_SEPARATOR, literal=True)
+            )
         for name, field_type in settings.field_types.items():
             if field_type == "number":
-                numbers = values.numbers(table.frame[name])
-                table.note(numbers.is_null() & table.frame[name].is_not_null(), f"{name} is not a number", name)
+                numbers, unread = _numbers(table.frame[name])
+                table.note(unread, f"{name} is not a number", name)
                 table.frame = table.frame.with_columns(numbers)
     return tables
+
+
+def _numbers(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each cell's number, or list of them; and whether any of it could not be read."""
+    if not cells.str.contains(LIST_SEPARATOR, literal=True).any():
+        numbers = values.numbers(cells)
+        return numbers, numbers.is_null() & cells.is_not_null()
+    parts = pl.DataFrame({"text": cells.str.split(LIST_SEPARATOR)}).with_row_index().explode("text")
+    parts = parts.with_columns(number=values.numbers(parts["text"]))
+    unread = pl.col("number").is_null() & (pl.col("text").str.strip_chars() != "")
+    rows = parts.group_by("index", maintain_order=True).agg(pl.col("number").drop_nulls(), unread=unread.any())
+    return rows["number"].alias(cells.name), rows["unread"]
 
 
 def _documents(tables: list[Table]) -> Catalog:
@@ -84,13 +118,19 @@ def _documents(tables: list[Table]) -> Catalog:
 
 def _rows(table: Table) -> list[tuple[str, Fields]]:
     return [
-        (row.pop("id"), {name: _value(cell) for name, cell in row.items() if cell is not None})
+        (
+            row.pop("id"),
+            {name: value for name, cell in row.items() if cell is not None and (value := _value(cell)) != []},
+        )
         for row in table.frame.drop(PLACE).iter_rows(named=True)
     ]
 
 
-def _value(cell: str | float) -> str | float | list[str]:
-    return cell.split(LIST_SEPARATOR) if isinstance(cell, str) and LIST_SEPARATOR in cell else cell
+def _value(cell: Any) -> Any:
+    """A list only if it has several items."""
+    if isinstance(cell, str) and LIST_SEPARATOR in cell:
+        cell = [item.strip() for item in cell.split(LIST_SEPARATOR) if item.strip()]
+    return cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
 
 
 def _duplicate(tables: list[Table]) -> InputError:

@@ -7,6 +7,7 @@ from querybag.inputs.sources import Source, read_tables
 from querybag.inputs.table import Layout, Table
 from querybag.schema.errors import InputError
 from querybag.schema.settings import CLICK_COLUMNS, JUDGMENT_COLUMNS, MAX_QUERY_CHARACTERS, NO_DOCUMENT, Settings
+from querybag.schema.variants import VARIANT_IN_QUERY_ID
 from querybag.text.analyzer import language_code
 
 MAX_COUNT = 10**9
@@ -48,6 +49,7 @@ def _clicks(source: Source, settings: Settings) -> list[Table]:
             pl.col("count").fill_null(1),
             action=pl.when(unnamed).then(pl.lit("search")).otherwise(action.fill_null("click")),
             id=pl.col("id").fill_null(NO_DOCUMENT),
+            variant=pl.coalesce("variant", pl.col("query_id").str.extract(VARIANT_IN_QUERY_ID)),
         )
         table.skip(~pl.col("action").is_in(list(settings.actions)), "unknown action (weigh it in [actions])", "action")
         table.skip(pl.col("count") == 0, "a count of 0")

@@ -19,6 +19,7 @@ from querybag.retrieval.generation import Generation
 from querybag.retrieval.lanes import Retrieved, retrieve
 from querybag.retrieval.values import Values
 from querybag.store.vectors import top
+from querybag.text.analyzer import analyze
 from querybag.text.conditions import PriceLimit, negations, price_limit
 from querybag.text.folding import fold, unfolded
 from querybag.text.terms import key_of
@@ -107,6 +108,11 @@ class Analyst:
         for guess in guesses:
             probabilities += guess.probabilities(self.calibration.categories, self._values)
         synonyms = [] if "synonyms" in without else list(self._memory.synonyms.find(tokens, wording.language))
+        book = self.interpreter.rulebooks[wording.language]
+        if book.opposes(tokens):
+            synonyms = [
+                s for s in synonyms if not book.apart(tokens[s.first : s.last + 1], analyze(s.words, wording.language))
+            ]
         return Intent(
             wording=wording,
             meaning=meaning,
@@ -148,7 +154,7 @@ class Analyst:
             rows = self.generation.having([stem])
             rows = rows[documents.heads[rows] == key_of(stem)]
             rows = rows[top(found.first_stage(rows), KIND_DEPTH, -np.inf)]
-            found, predicted = found.adding(rows, KIND_DEPTH), Forecast.of(documents, found, rows)
+            found, predicted = found.adding("product type", rows, KIND_DEPTH), Forecast.of(documents, found, rows)
             fit = wants.fit(documents, predicted.rows, self._values)
         bonus = (
             VALUE_BONUS * fit.values

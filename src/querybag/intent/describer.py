@@ -10,7 +10,7 @@ from querybag.bags.usage import Usage
 from querybag.encoders.encoder import Encoder
 from querybag.intent import categories, entities, specificity
 from querybag.intent.analyst import Analyst, Intent
-from querybag.intent.equivalents import Outline, equivalents, outline
+from querybag.intent.equivalents import Outline, equivalent_rows, equivalents, outline
 from querybag.intent.presentation import hint
 from querybag.intent.tagger import Tagger
 from querybag.schema.results import Category, Entity, Understanding
@@ -43,7 +43,13 @@ class Describer:
             equivalents=equivalents(intent, bag, self._analyst, self._usage),
             canonical=self._canonical(wording),
             hint=hint(intent, bag, self._analyst),
+            public=self._is_public(wording),
         )
+
+    def classes_near(self, intent: Intent) -> list[int]:
+        """The canonical queries of its equivalents."""
+        rows = equivalent_rows(intent, self.outline(intent), self._analyst)
+        return self._memory.classes.canonical[list(rows)].tolist()
 
     def outline(self, intent: Intent, *, as_observed: bool = False) -> Outline:
         prediction, bags = intent.meaning.prediction, self._memory.bags
@@ -93,5 +99,9 @@ class Describer:
         for tokens in (wording.typed, wording.tokens):
             row = self._analyst.interpreter.bag_row(tokens, wording.language)
             if row >= 0 and bags.public[leader := self._memory.classes.canonical[row]]:
-                return bags.queries[leader]
+                return None if self._analyst.interpreter.is_apart(wording, leader) else bags.queries[leader]
         return None
+
+    def _is_public(self, wording: Wording) -> bool:
+        rows = {self._analyst.interpreter.bag_row(t, wording.language) for t in (wording.typed, wording.tokens)} - {-1}
+        return bool(rows) and all(self._memory.bags.public[row] for row in rows)

@@ -76,8 +76,8 @@ def compare(left: Outline, right: Outline) -> Comparison:
     return Comparison(similarity, float(least), bool(similarity >= least))
 
 
-def equivalents(intent: Intent, own: Outline, analyst: Analyst, usage: Usage) -> list[Equivalent]:
-    """The known queries that may be shown and mean the same, the most useful first."""
+def equivalent_rows(intent: Intent, own: Outline, analyst: Analyst) -> dict[int, float]:
+    """The other known queries that may be shown and mean the same, with their similarities."""
     memory, prediction, wording = analyst.interpreter.model.memory, intent.meaning.prediction, intent.wording
     bags = memory.bags
     rows = union(prediction.own[0], prediction.by_wording[0][:NEAREST], prediction.by_topic[0][:NEAREST])
@@ -88,7 +88,7 @@ def equivalents(intent: Intent, own: Outline, analyst: Analyst, usage: Usage) ->
     near = centroids >= least - 0.25  # no wording lifts a further pair to the bar often enough to look
     rows, least, centroids = rows[near], least[near], centroids[near]
     if not len(rows) or not intent.sense:
-        return []
+        return {}
 
     def overlap(row: int) -> float:
         members, shares = (part[:MAX_MEMBERS] for part in bags.members[row])
@@ -102,15 +102,21 @@ def equivalents(intent: Intent, own: Outline, analyst: Analyst, usage: Usage) ->
         memory.signatures[rows] == own.signature,
     )
     similarity = pairs.similarity() * own.sureness
-    passed = np.flatnonzero(similarity >= least).tolist()
+    passed = zip(rows[similarity >= least].tolist(), similarity[similarity >= least].tolist(), strict=True)
+    return {row: figure for row, figure in passed if not analyst.interpreter.is_apart(wording, row)}
 
-    def usefulness(place: int) -> float:
-        logged = int(usage.rows.get(int(bags.query_keys[rows[place]])))
+
+def equivalents(intent: Intent, own: Outline, analyst: Analyst, usage: Usage) -> list[Equivalent]:
+    """The most useful first."""
+    bags, similarity = analyst.interpreter.model.memory.bags, equivalent_rows(intent, own, analyst)
+
+    def usefulness(row: int) -> float:
+        logged = int(usage.rows.get(int(bags.query_keys[row])))
         searches, successes = (int(usage.searches[logged]), int(usage.successes[logged])) if logged >= 0 else (1, 1)
-        tokens = analyze(bags.queries[rows[place]], wording.language)
+        tokens = analyze(bags.queries[row], intent.wording.language)
         results = min(len(analyst.generation.having(token.stem for token in tokens)), FULL_PAGE)
         used = PER_LOG_SEARCH * log1p(searches) + PER_SUCCESS * successes / max(searches, 1)
-        return similarity[place] + used + PER_LOG_RESULT * log1p(results)
+        return similarity[row] + used + PER_LOG_RESULT * log1p(results)
 
-    best = sorted(passed, key=usefulness, reverse=True) if len(passed) > 1 else passed
-    return [Equivalent(bags.queries[rows[place]], float(similarity[place])) for place in best[:MAX_EQUIVALENTS]]
+    best = sorted(similarity, key=usefulness, reverse=True) if len(similarity) > 1 else list(similarity)
+    return [Equivalent(bags.queries[row], similarity[row]) for row in best[:MAX_EQUIVALENTS]]

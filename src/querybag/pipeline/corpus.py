@@ -12,7 +12,7 @@ from querybag.bags.heirs import inherited
 from querybag.encoders.encoder import Encoder
 from querybag.retrieval.documents import language_of
 from querybag.retrieval.generation import Generation
-from querybag.store.database import StoredDocument
+from querybag.store.database import Database, StoredDocument
 from querybag.store.evidence import Evidence
 from querybag.store.vectors import Vectors
 
@@ -20,6 +20,7 @@ from querybag.store.vectors import Vectors
 @dataclass(frozen=True)
 class Corpus:
     generation: Generation
+    departed: Sequence[StoredDocument]
     encoder: Encoder
     ids: list[str]
     languages: list[str]
@@ -32,6 +33,7 @@ class Corpus:
         labels = generation.statistics.values.of_documents([document.fields for document in departed])
         return cls(
             generation,
+            departed,
             encoder,
             listed.ids.take(rows) + [document.id for document in departed],
             listed.languages.take(rows) + [language_of(document.fields, generation.settings) for document in departed],
@@ -42,6 +44,11 @@ class Corpus:
     def feedback(self, evidence: Evidence) -> Feedback:
         feedback = Feedback.of(evidence, self.ids, self.languages, self.generation.settings)
         return inherited(feedback, self.vectors, len(self.generation))
+
+
+def departed_from(generation: Generation, database: Database) -> list[StoredDocument]:
+    """One that was deleted just now may still be in the generation."""
+    return [document for document in database.documents("NOT listed") if not len(generation.rows_of([document.id]))]
 
 
 def vectors_of(documents: Sequence[StoredDocument], encoder: Encoder) -> Vectors:

@@ -28,13 +28,14 @@ def make_space(store: Store, settings: Settings, reusable: str | None, progress:
         progress("Fetching the encoder", 0, 1)
         install_encoder(settings.encoder, draft)
         progress("Fetching the encoder", 1, 1)
-    embedded = sorted((name, kind) for name, kind in settings.fields.items() if kind != "number")
+    embedded = sorted((name, kind) for name, kind in settings.fields.items() if kind in ("text", "category"))
     digest = hashlib.sha256(json.dumps(embedded).encode())
     for file in sorted(draft.iterdir()):
         digest.update(file.read_bytes())
     space = digest.hexdigest()[:16]
     if not store.part("space", space).exists():
         draft.rename(store.part("space", space))
+        store.flush("space", space)
     return space
 
 

@@ -1,6 +1,7 @@
 """What `build` and `train` share: taking in evidence, and saying what came of it."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import polars as pl
 
@@ -8,9 +9,10 @@ from querybag.bags.feedback import Feedback
 from querybag.inputs.table import Table
 from querybag.pipeline.learning import Learned
 from querybag.schema.reports import InputReport, Scores, Training
-from querybag.schema.settings import MIN_USERS, NO_DOCUMENT
+from querybag.schema.settings import MIN_USERS, NO_DOCUMENT, Settings
 from querybag.store.database import Database
-from querybag.store.evidence import Evidence
+from querybag.store.evidence import Evidence, People
+from querybag.store.ledger import people, read_evidence, retention_start, write_evidence
 
 _RANKERS = {
     "learned": "The learned ranker was no worse than the simpler choices, so `best` uses it.",
@@ -22,13 +24,29 @@ _NOBODY = (
 )
 
 
-def take_in(database: Database, tables: list[Table], ids: Collection[str], change: int) -> Evidence:
-    """The stored evidence, with the rows of `tables` that are new and name a known document."""
-    evidence, known = database.evidence(), pl.Series([*ids, NO_DOCUMENT], dtype=pl.String).implode()
+def take_in(database: Database, tables: list[Table], ids: Collection[str], change: int, settings: Settings) -> Evidence:
+    """The stored evidence with that of `tables`, less what is past its retention."""
+    evidence = add_tables(read_evidence(database, change), tables, ids, change, people(database))
+    if (start := retention_start(evidence.events, settings.retention_days)) is None:
+        return evidence
+    return replace(evidence, events=evidence.events.filter(pl.col("timestamp").fill_null(start) >= start))
+
+
+def keep(database: Database, evidence: Evidence, change: int, settings: Settings) -> None:
+    """Store what `take_in` added, and erase what it left out."""
+    write_evidence(database, evidence, change)
+    if (start := retention_start(evidence.events, settings.retention_days)) is not None:
+        database.run("DELETE FROM events WHERE timestamp < ?", start)
+
+
+def add_tables(evidence: Evidence, tables: list[Table], ids: Collection[str], change: int, known: People) -> Evidence:
+    """With the rows that are new, and name a document that has one of the `ids`."""
+    documents = pl.Series([*ids, NO_DOCUMENT], dtype=pl.String).implode()
     for table in tables:
         if table.kind != "spans":
-            table.skip(~pl.col("id").is_in(known), "unknown id (a product that has left can be given as history)", "id")
-        evidence = evidence.adding(table, change, database.secret())
+            unknown = ~pl.col("id").is_in(documents)
+            table.skip(unknown, "unknown id (a product that has left can be given as history)", "id")
+        evidence = evidence.adding(table, change, known)
         if table.kind == "clicks":
             table.note(pl.col("user").is_null() & pl.col("session").is_null(), _NOBODY)
     return evidence

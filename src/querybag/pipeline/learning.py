@@ -23,10 +23,12 @@ from querybag.ranking.fitting import Example, fit_ranker
 from querybag.ranking.ranker import Ranker
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import Evaluation
+from querybag.search.modes import window_of
 from querybag.search.searcher import Searcher
 from querybag.search.snapshot import Model, Snapshot
 from querybag.store.columns import Lookup
 from querybag.store.vectors import top
+from querybag.understanding.floors import Floors
 from querybag.understanding.interpreter import DEFAULT_BLEND, CatalogLessons, QueryModel, Wording
 from querybag.understanding.names import Names
 from querybag.understanding.remembering import Rememberer
@@ -52,17 +54,23 @@ class Learned:
 
 class Learner:
     def __init__(self, corpus: Corpus, progress: Progress, catalog: CatalogLessons | None = None) -> None:
-        """`catalog` is what an earlier model learned from this same generation."""
+        """`catalog` is what an earlier model learned. It is kept if the text is still the same."""
         self.corpus, self._progress = corpus, progress
         generation = corpus.generation
         self._teacher = Teacher(generation.documents, corpus.vectors, generation.settings.seed)
-        names = Names.fit(generation)
-        self._catalog = (catalog and replace(catalog, names=names)) or CatalogLessons(
-            vocabulary := Vocabulary.of_catalog(generation.documents),
-            Vocabulary.of_languages(*vocabulary.languages),
-            TitleWords.fit(generation, corpus.encoder, progress),
-            self._teacher.from_catalog(progress),
-            names,
+        names, source = Names.fit(generation), generation.documents.digest()
+        self._catalog = (
+            replace(catalog, names=names)
+            if catalog and catalog.source == source
+            else CatalogLessons(
+                source,
+                Floors.fit(generation.documents.vectors, corpus.encoder),
+                vocabulary := Vocabulary.of_catalog(generation.documents),
+                Vocabulary.of_languages(*vocabulary.languages),
+                TitleWords.fit(generation, corpus.encoder, progress),
+                self._teacher.from_catalog(progress),
+                names,
+            )
         )
         self._rememberer = Rememberer(
             generation, corpus.ids, corpus.vectors, corpus.labels, self._catalog, corpus.encoder
@@ -76,6 +84,8 @@ class Learner:
         model = Model(
             space=generation.space,
             change=change,
+            catalog_change=generation.change,
+            values=generation.statistics.values,
             fitted_until=last_click if isinstance(last_click, int) else None,
             queries=queries,
             taxonomy=Taxonomy.fit(generation),
@@ -108,9 +118,16 @@ class Learner:
 
     def searcher(self, model: Model, remembering: Feedback | None = None) -> Searcher:
         """A searcher on a model; with `remembering`, on what it learned but with only that feedback in its bags."""
+        generation, rememberer = self.corpus.generation.numbered_as(model.values), self._rememberer
+        is_own = model.values.numbering == self.corpus.generation.statistics.values.numbering
+        if not is_own or model.queries.catalog.source != self._catalog.source:  # it learned from another catalog
+            corpus = Corpus.of(generation, self.corpus.departed, self.corpus.encoder)
+            rememberer = Rememberer(
+                generation, corpus.ids, corpus.vectors, corpus.labels, model.queries.catalog, corpus.encoder
+            )
         if remembering is not None:
-            model = replace(model, queries=replace(model.queries, memory=self._rememberer.remember(remembering)))
-        return Searcher(Snapshot(self.corpus.generation, model, self.corpus.encoder), self._rememberer.encode)
+            model = replace(model, queries=replace(model.queries, memory=rememberer.remember(remembering)))
+        return Searcher(Snapshot(generation, model, self.corpus.encoder), self._rememberer.encode)
 
     def _query_model(self, feedback: Feedback, blend: list[float]) -> QueryModel:
         memory = self._rememberer.remember(feedback)
@@ -180,5 +197,5 @@ def _wording(searcher: Searcher, case: Case) -> Wording:
 
 def _window(searcher: Searcher, case: Case) -> tuple[Intent, list[str], np.ndarray]:
     intent = searcher.analyst.analyse(_wording(searcher, case))
-    window = searcher.window(intent)
+    window = window_of(intent, searcher.analyst)
     return intent, searcher.generation.documents.ids.take(window.found.window), window.matrix

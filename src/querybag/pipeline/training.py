@@ -1,4 +1,4 @@
-"""`train`: add evidence and learn again over the same documents, publishing only what is no worse than what is live."""
+"""`train`: add evidence and learn again, publishing only what is no worse than what is live."""
 
 from dataclasses import replace
 
@@ -10,14 +10,15 @@ from querybag.evaluation.experiment import experiment, system_of
 from querybag.inputs.feedback import read_feedback
 from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
-from querybag.pipeline.corpus import Corpus
-from querybag.pipeline.intake import outcome, take_in
+from querybag.pipeline.corpus import Corpus, departed_from
+from querybag.pipeline.intake import keep, outcome, take_in
 from querybag.pipeline.learning import CHOICE_END, MAX_REPORT_QUERIES, MIN_REPORT_QUERIES, Learner
+from querybag.pipeline.publishing import publishing
+from querybag.retrieval.generation import compacted
 from querybag.schema.progress import Progress
 from querybag.schema.reports import Scores, Training
-from querybag.search.snapshot import Model, Snapshot
-from querybag.store.folder import Store
-from querybag.store.records import save_record
+from querybag.search.following import Follower
+from querybag.search.snapshot import Model
 
 # Two equally good models differ by chance, and a nightly job must not cry wolf. So "worse" is a fall in nDCG@10
 # that its interval confirms and that is more than a seed's worth, or one too large to wait for confirmation.
@@ -25,30 +26,36 @@ SEED_NOISE, LARGE_FALL = 0.005, 0.03
 
 
 def train_index(
-    store: Store, judgments: Source, clicks: Source, spans: Source, progress: Progress, *, publish: bool, force: bool
+    follower: Follower,
+    judgments: Source,
+    clicks: Source,
+    spans: Source,
+    progress: Progress,
+    *,
+    publish: bool,
+    force: bool,
 ) -> Training:
-    store.live()
-    with store.writing() as database:
-        live = database.changes()[0]
-        snapshot, number = Snapshot.load(store, live), live.number + 1
-        settings = snapshot.generation.settings
+    with follower.store.learning() as database:
+        number, live = database.next_number(), follower.searcher().snapshot
+        settings, is_stale = live.generation.settings, live.generation.change != live.model.catalog_change
         tables = read_feedback(judgments, clicks, settings) + read_spans(spans, settings)
-        corpus = Corpus.of(snapshot.generation, database.documents(departed_only=True), snapshot.encoder)
-        evidence = take_in(database, tables, corpus.ids, number)
+        generation = compacted(live.generation, progress) if is_stale else live.generation
+        corpus = Corpus.of(generation, departed_from(generation, database), live.encoder)
+        evidence = take_in(database, tables, corpus.ids, number, settings)
         feedback = corpus.feedback(evidence)
 
-        learner = Learner(corpus, progress, snapshot.model.queries.catalog)
+        learner = Learner(corpus, progress, live.model.queries.catalog)
         learned = learner.learn(feedback, evidence.labelled(), number)
-        contest = _contest(learner, learned.model, snapshot.model, feedback, progress)
-        report = outcome(learned, feedback, [table.report() for table in tables], len(snapshot.generation), contest)
+        # A model that knows what has been erased must go, however good it is.
+        must_go = live.model.change < follower.view().state.erased
+        contest = None if must_go else _contest(learner, learned.model, live.model, feedback, progress)
+        report = outcome(learned, feedback, [table.report() for table in tables], len(generation), contest)
 
         refused = contest is not None and _is_worse(contest) and not force
-        change = replace(live, number=number, kind="evidence")
-        if publish and not refused:
-            change = replace(change, kind="train", model=str(number))
-            save_record(learned.model, store.new_part("model", change.model))
         if publish:
-            store.publish(database, change, evidence)
+            model = None if refused else learned.model
+            with publishing(follower.store, database, generation if is_stale else None, model, progress):
+                keep(database, evidence, number, settings)
     if refused:
         kept = " The new evidence is kept." if publish else ""
         return replace(

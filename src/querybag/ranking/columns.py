@@ -40,6 +40,20 @@ RISING = (*LINEAR, "formula", *(f"{name}_behind" for name in BEHIND))
 NAMES = (*RISING, *CONDITIONS, *LAYOUT, *QUERY)
 PLACE = {name: place for place, name in enumerate(NAMES)}
 
+_FAMILIES = {
+    "words": (*WORDS, *LAYOUT, "formula"),
+    "vectors": VECTORS,
+    "feedback": (*BAGS, *LINKS),
+    "likeness to the best": AGREEMENT,
+    "category": ("category",),
+    "entities": ("values", "kind", *CONDITIONS),
+    "synonyms": ("synonyms",),
+    "kind of query": QUERY,
+}
+FAMILIES = {  # as an explanation names them
+    family: tuple(name for name in NAMES if name.removesuffix("_behind") in own) for family, own in _FAMILIES.items()
+}
+
 # A query's own judgments and clicks count under every formula.
 _OWN = {"judged": 12.0, "own": 8.0, "own_recent": 16.0, "cosine_own": 6.0}
 # One set of weights for every catalog, on the scale of log odds.

@@ -23,7 +23,7 @@ class Trees:
     features: np.ndarray
     thresholds: np.ndarray
     children: np.ndarray  # the left one
-    values: np.ndarray
+    values: np.ndarray  # a leaf's output; for any other node, what is typical below it
 
     @classmethod
     def of(cls, dumped: list[dict[str, Any]]) -> Self:
@@ -38,12 +38,23 @@ class Trees:
             np.array([node.get("split_feature", 0) for node in nodes], np.uint32),
             np.array([node.get("threshold", np.inf) for node in nodes], np.float64),
             np.array(children, np.uint32),
-            np.array([node.get("leaf_value", 0) for node in nodes], np.float64),
+            np.array([node.get("leaf_value", node.get("internal_value")) for node in nodes], np.float64),
         )
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         table = np.ascontiguousarray(matrix.T)
         return _walk(self.roots, self.features, self.thresholds, self.children, self.values, table)
+
+    def steps(self, matrix: np.ndarray) -> np.ndarray:
+        """For each candidate and feature, how far the splits on that feature moved its prediction."""
+        steps, rows = np.zeros(matrix.shape), np.arange(len(matrix))[:, None]
+        nodes = np.tile(self.roots, (len(matrix), 1))
+        for _ in range(MAX_DEPTH):
+            features = self.features[nodes]
+            below = self.children[nodes] + (matrix[rows, features] > self.thresholds[nodes])
+            np.add.at(steps, (rows, features), self.values[below] - self.values[nodes])
+            nodes = below
+        return steps
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,16 @@ class Ranker:
             scores[seen] = np.logaddexp(scores[seen], observed)
         scores -= OVERPRICED * overpriced
         return scores.round(4)  # so that twins tie however a matrix product happened to sum them
+
+    def moves(self, matrix: np.ndarray) -> dict[str, np.ndarray]:
+        """Each candidate's score as a sum: what is typical of the window, and how each family of features moved it."""
+        steps, (excluded, overpriced) = matrix * self.weights + self.trees.steps(matrix), matrix[:, _CONDITIONS].T
+        steps -= steps.mean(axis=0)
+        moves = {name: steps[:, columns.places(family)].sum(axis=1) for name, family in columns.FAMILIES.items()}
+        moves |= {"negation": -EXCLUDED * excluded, "price limit": -OVERPRICED * overpriced}
+        moves["typical"] = np.full(len(matrix), self.predict(matrix).mean())
+        moves["feedback"] += self.score(matrix) - sum(moves.values())  # the update by the query's own evidence
+        return moves
 
 
 @compiled

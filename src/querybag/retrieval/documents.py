@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128
 
-from querybag.retrieval.values import Values
+from querybag.retrieval.codes import codes_of
+from querybag.retrieval.values import Values, listed
 from querybag.schema.progress import Progress, silent
 from querybag.schema.settings import Settings
 from querybag.store.columns import Strings, offsets_of
 from querybag.store.compiled import compiled
+from querybag.store.growth import appended, appended_offsets
 from querybag.store.lists import Lists
 from querybag.store.vectors import Vectors
 from querybag.text import grammar, terms
@@ -35,11 +38,24 @@ def language_of(fields: Mapping[str, Any], settings: Settings) -> str:
 
 
 def embedded_text(fields: Mapping[str, Any], settings: Settings) -> str:
-    """The title, the labels that it does not already give, and the longer text. Never a number or a SKU."""
+    """The title, the labels that it does not already give, and the longer text.
+
+    Never a number, a SKU or a declared keyword: price and stock change often, and must cost no embedding.
+    """
     title, types = text_of(fields.get("title", "")), settings.field_types
-    labels = [text_of(value) for name, value in fields.items() if types.get(name) in ("keyword", "category")]
+    labels = [text_of(value) for name, value in fields.items() if _is_embedded_label(name, types.get(name))]
     body = [text_of(value) for name, value in fields.items() if types.get(name) == "text" and name != "title"]
     return " ".join([title, *(label for label in labels if label.lower() not in title.lower()), *body]).strip()
+
+
+def _is_embedded_label(name: str, kind: str | None) -> bool:
+    return kind == "category" or (name, kind) == ("brand", "keyword")
+
+
+def zones_of(settings: Settings) -> dict[str, int]:
+    """The fields that are searched."""
+    zones = {name: _ZONE_OF_TYPE[kind] for name, kind in settings.field_types.items() if kind in _ZONE_OF_TYPE}
+    return zones | {"title": TITLE}
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,11 @@ class Lexicon:
     stems: Strings
     languages: Strings
     terms: np.ndarray  # each stem's key
+
+    def appended(self, other: "Lexicon") -> "Lexicon":
+        """A word that both have then stands twice."""
+        texts = (getattr(self, name).appended(getattr(other, name)) for name in ("words", "stems", "languages"))
+        return Lexicon(next(texts), next(texts), next(texts), appended(self.terms, other.terms))
 
 
 @dataclass(frozen=True)
@@ -72,13 +93,30 @@ class Documents:
     heads: np.ndarray  # the term of the word that says what the title's thing is, or 0
     labels: Lists  # document -> the values of its keyword and category fields; each field's weights sum to 1
     prices: np.ndarray  # NaN where there is none
+    codes: Strings
 
     def __len__(self) -> int:
         return len(self.keys)
 
+    def appended(self, other: "Documents") -> "Documents":
+        grown: dict[str, Any] = {"mean_lengths": self.mean_lengths}
+        grown["words"] = appended(self.words, other.words + len(self.lexicon.terms))
+        for name in vars(self).keys() - grown.keys():
+            own, more = getattr(self, name), getattr(other, name)
+            join = appended_offsets if name.endswith("_offsets") else appended
+            grown[name] = join(own, more) if isinstance(own, np.ndarray) else own.appended(more)
+        return Documents(**grown)
+
     def find(self, rows: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each row and wanted term, its weight, zones and title position."""
         return _find_terms(self.terms, self.term_offsets, self.weights, self.zones, self.positions, rows, wanted)
+
+    def digest(self) -> str:
+        """The same for tables with the same words and vectors, whatever their prices."""
+        digest, lexicon = xxh3_128(), self.lexicon
+        for part in (self.words, self.lengths, lexicon.words.data, lexicon.terms, self.vectors.codes):
+            digest.update(part.ravel().data)
+        return digest.hexdigest()
 
     def in_titles(self) -> np.ndarray:
         """Which of `words` belong to a title."""
@@ -94,8 +132,8 @@ def analyse_documents(
     progress: Progress = silent,
 ) -> Documents:
     """`values` and `mean_lengths` are the catalog's; without the latter, these documents are the catalog."""
-    zone_of = {name: _ZONE_OF_TYPE[kind] for name, kind in settings.field_types.items() if kind in _ZONE_OF_TYPE}
-    zone_of["title"] = TITLE
+    zone_of = zones_of(settings)
+    short = [name for name, zone in zone_of.items() if zone != BODY]
     lexicon: dict[tuple[str, str, str], int] = {}
     words, keys, positions, titles = array("i"), array("q"), array("B"), []
     lengths, counts = np.zeros((2, len(documents), len(ZONES)), np.int32)
@@ -135,12 +173,13 @@ def analyse_documents(
         heads=heads,
         labels=values.of_documents([fields for _, fields in documents]),
         prices=np.array([_price(fields) for _, fields in documents], np.float64),
+        codes=Strings.of(codes_of([text_of(own[name]) for name in short if name in own]) for _, own in documents),
         **_distinct_terms(np.array(keys, np.int64), np.array(positions, np.uint8), counts, lengths / mean_lengths),
     )
 
 
 def _price(fields: Mapping[str, Any]) -> float:
-    return price if isinstance(price := fields.get("price"), float) else np.nan
+    return min((price for price in listed(fields.get("price")) if isinstance(price, float)), default=np.nan)
 
 
 def _distinct_terms(

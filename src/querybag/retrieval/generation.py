@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from querybag.retrieval.documents import TITLE, Documents, analyse_documents
+from querybag.retrieval.fields import Column, make_columns
+from querybag.retrieval.postings import Postings
 from querybag.retrieval.sketches import Sketches
 from querybag.retrieval.values import Values
+from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress
 from querybag.schema.settings import Settings
 from querybag.store.columns import Lookup, Strings
-from querybag.store.lists import Lists
 from querybag.store.vectors import Vectors
 from querybag.text.terms import key_of, keys_of
 
@@ -23,6 +26,7 @@ class Statistics:
     """All that understanding and ranking know of the catalog as a whole."""
 
     frequencies: Lookup  # term -> the documents that have it
+    words: Lookup  # "language:word" -> how often the documents have it
     documents: int
     heads: Lookup  # term -> of the titles that have it, the share that name such a thing
     values: Values
@@ -34,22 +38,39 @@ class Statistics:
 
 @dataclass(frozen=True)
 class Generation:
-    change: int
+    change: int  # it has the documents up to this change
     space: str  # the fingerprint of its vectors' space
     settings: Settings
-    documents: Documents  # in the order of their ids, so that a tie between rows is broken by id
+    documents: Documents  # in the order of their ids, and then those that changed since
+    listed: np.ndarray  # false for a row that was deleted or replaced since
     fields: Strings  # JSON
     enriched: bool
     inferred: Strings  # JSON: the fields that `enrich` filled in. They are searched, and never embedded.
     rows: Lookup  # an id's key -> its row
-    terms: Lookup  # term -> its postings
+    columns: dict[str, Column]
     stems: Lookup  # term -> above 0 if it is a word of its own, not only a pair
-    postings: Lists
+    postings: Postings
     sketches: Sketches
     statistics: Statistics
 
     def __len__(self) -> int:
         return len(self.documents)
+
+    @cached_property
+    def unlisted(self) -> np.ndarray:
+        return np.flatnonzero(~self.listed)
+
+    def numbered_as(self, values: Values) -> "Generation":
+        """For a model that learned from another catalog's values."""
+        documents, own = self.documents, self.statistics.values
+        if own.numbering != values.numbering:
+            documents = replace(documents, labels=own.renumbered(documents.labels, values))
+        return replace(self, documents=documents, statistics=replace(self.statistics, values=values))
+
+    def rows_of(self, ids: Iterable[str]) -> np.ndarray:
+        """Of those that are listed."""
+        rows = self.rows[keys_of(ids)]
+        return rows[rows >= 0]
 
     def fields_of(self, rows: np.ndarray) -> list[dict[str, Any]]:
         return _parsed(self.fields, rows)
@@ -58,8 +79,9 @@ class Generation:
         return _parsed(self.inferred, rows) if self.enriched else [{} for _ in rows]
 
     def having(self, terms: Iterable[str]) -> np.ndarray:
-        """The rows that have all of some terms, ascending."""
-        return self.postings.common(self.terms[keys_of(terms)])
+        """The listed rows that have all of some terms, ascending."""
+        rows = self.postings.common(keys_of(terms))
+        return rows[self.listed[rows]] if len(self.unlisted) else rows
 
     def title_of(self, id_: str) -> str:
         """A document's title, or its id if it has none or is not listed."""
@@ -79,30 +101,61 @@ def make_generation(
     settings: Settings,
     progress: Progress,
     inferred: Sequence[Mapping[str, Any]] | None = None,
+    values: Values | None = None,
 ) -> Generation:
+    """`values` keeps an earlier numbering, which a model knows."""
     guesses = inferred or [{}] * len(catalog)
     searched = [(id_, {**guess, **fields}) for (id_, fields), guess in zip(catalog, guesses, strict=True)]
-    values = Values.of([fields for _, fields in searched], settings)
+    if values is None:
+        values = Values.of([fields for _, fields in searched], settings)
     documents = analyse_documents(searched, vectors, settings, values, progress=progress)
-    terms, numbers, frequencies = np.unique(documents.terms, return_inverse=True, return_counts=True)
-    rows = np.repeat(np.arange(len(catalog), dtype=np.int32), np.diff(documents.term_offsets))
+    postings = Postings.of(documents)
+    frequencies = Lookup.of(postings.numbers.keys[:-1], np.diff(postings.lists.offsets).astype(np.float32))
     return Generation(
         change=change,
         space=space,
         settings=settings,
         documents=documents,
+        listed=np.ones(len(catalog), bool),
         fields=Strings.of(json.dumps(fields, ensure_ascii=False) for _, fields in catalog),
         enriched=inferred is not None,
         inferred=Strings.of(json.dumps(guess, ensure_ascii=False) for guess in inferred or ()),
         rows=Lookup.of_rows(documents.keys),
-        terms=Lookup.of_rows(terms),
-        postings=Lists.of(numbers, rows, documents.weights, (len(terms), len(catalog))),
+        columns=make_columns(catalog, settings),
+        postings=postings,
         stems=Lookup.of_sums(documents.lexicon.terms),
         sketches=Sketches.of(vectors),
-        statistics=Statistics(
-            Lookup.of(terms, frequencies.astype(np.float32)), len(catalog), _heads(documents), values
-        ),
+        statistics=Statistics(frequencies, word_counts(documents), len(catalog), _heads(documents), values),
     )
+
+
+def remade(
+    generation: Generation,
+    progress: Progress,
+    inferred: Mapping[str, Mapping[str, Any]] | None,
+    values: Values | None = None,
+) -> Generation:
+    """The listed documents, as a build would have them. `inferred` is by id, or None if they are not enriched."""
+    documents, rows = generation.documents, np.flatnonzero(generation.listed)
+    if not len(rows):
+        raise InputError("Every document has been deleted, so there is nothing to learn from. Add some first.")
+    rows = rows[np.argsort(generation.columns["id"].sort_keys(rows))]
+    catalog = list(zip(documents.ids.take(rows), generation.fields_of(rows), strict=True))
+    guesses = None if inferred is None else [inferred.get(id_, {}) for id_, _ in catalog]
+    vectors = Vectors(documents.vectors.codes[rows], documents.vectors.scales[rows])
+    settings = generation.settings
+    return make_generation(generation.change, generation.space, catalog, vectors, settings, progress, guesses, values)
+
+
+def compacted(generation: Generation, progress: Progress, values: Values | None = None) -> Generation:
+    rows = np.flatnonzero(generation.listed & generation.enriched)
+    inferred = dict(zip(generation.documents.ids.take(rows), generation.inferred_of(rows), strict=True))
+    return remade(generation, progress, inferred if generation.enriched else None, values)
+
+
+def word_counts(documents: Documents) -> Lookup:
+    words = map(":".join, zip(documents.lexicon.languages, documents.lexicon.words, strict=True))
+    return Lookup.of_sums(keys_of(words), np.bincount(documents.words))
 
 
 def _heads(documents: Documents) -> Lookup:

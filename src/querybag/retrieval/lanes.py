@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from querybag.retrieval.generation import Generation
-from querybag.store.lists import among, union
+from querybag.store.lists import union
 from querybag.store.vectors import top
 from querybag.text import terms
 from querybag.text.analyzer import Token
@@ -16,28 +16,26 @@ COMPOUND_WEIGHT = 0.8  # a pair that the catalog also writes as one word: "bath 
 # How many documents each lane puts in the window. Each one costs the ranker a few microseconds.
 WORD_DEPTH, VECTOR_DEPTH, MIXED_DEPTH, BAG_DEPTH = 50, 40, 60, 40
 WORD_SHARE = 0.5  # in the first-stage score: what the best word match adds to a cosine
-NEAREST = 100  # this many of the first stage's best belong to the match set, whatever words they lack
+NEAREST = 100  # how many of the first stage's best are kept in order
 EXACT_DOCUMENTS = 10_000  # a larger catalog's vectors would push the encoder out of the processor's cache
 SHORTLIST = 800  # the rows whose cosine is then taken exactly
+
+Lanes = tuple[tuple[str, np.ndarray], ...]
+"""The rows that each lane found. A lane may stand more than once."""
 
 
 @dataclass(frozen=True)
 class Retrieved:
-    """The match set is the window and the other matches."""
-
     window: np.ndarray  # rows, ascending
-    matches: np.ndarray  # rows, ascending: those with all of the query's words, and the first stage's best
-    complete: np.ndarray  # rows, ascending: those with all of its words
+    complete: np.ndarray  # rows, ascending: those with all of the query's words
     leading: np.ndarray  # the first stage's best, in order
     first_stage: Callable[[np.ndarray], np.ndarray]  # the score of any rows
+    lanes: Lanes
 
-    def adding(self, rows: np.ndarray, depth: int) -> "Retrieved":
-        """With the best of some more rows among the matches, and the very best in the window."""
-        best = rows[top(self.first_stage(rows), NEAREST, -np.inf)]
-        return replace(self, window=union(self.window, best[:depth]), matches=union(self.matches, best))
-
-    def rest(self) -> np.ndarray:
-        return self.matches[~among(self.matches, self.window)]
+    def adding(self, lane: str, rows: np.ndarray, depth: int) -> "Retrieved":
+        """With the best of some more rows in the window."""
+        best = rows[top(self.first_stage(rows), depth, -np.inf)]
+        return replace(self, window=union(self.window, best), lanes=(*self.lanes, (lane, best)))
 
 
 def word_scores(generation: Generation, tokens: list[Token]) -> np.ndarray:
@@ -47,7 +45,18 @@ def word_scores(generation: Generation, tokens: list[Token]) -> np.ndarray:
         weights[pair] = COMPOUND_WEIGHT if generation.stems.get(terms.key_of(pair)) else PAIR_WEIGHT
     weights |= {token.stem: 1.0 for token in tokens}
     keys, factors = terms.keys_of(weights), list(weights.values())
-    return generation.postings.total(generation.terms[keys], generation.statistics.rarity(keys) * factors)
+    scores = generation.postings.total(keys, generation.statistics.rarity(keys) * factors)
+    scores[generation.unlisted] = 0
+    return scores
+
+
+def near_rows(generation: Generation, vector: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """Rows among which the nearest allowed ones are: all of those if they are few, so no filter is too narrow."""
+    if np.count_nonzero(allowed) <= EXACT_DOCUMENTS:
+        return np.flatnonzero(allowed)
+    sketched = len(generation.sketches)
+    shortlist = generation.sketches.shortlist(vector, SHORTLIST, allowed)
+    return np.append(shortlist, sketched + np.flatnonzero(allowed[sketched:]))
 
 
 def retrieve(
@@ -57,20 +66,20 @@ def retrieve(
     words, vectors = word_scores(generation, tokens), generation.documents.vectors
     by_words = top(words, NEAREST)
     word_scale = WORD_SHARE / words[by_words[0]] if len(by_words) else 0
-    if len(generation) <= EXACT_DOCUMENTS:
-        rows, cosines = np.arange(len(generation)), vectors.dot(vector)
-    else:
-        rows = union(by_words, generation.sketches.shortlist(vector, SHORTLIST))
-        cosines = vectors.dot(vector, rows)
-    by_vector = rows[top(cosines, VECTOR_DEPTH, -np.inf)]
+    rows = union(by_words, near_rows(generation, vector, generation.listed))
+    cosines = vectors.dot(vector, rows)
     by_both = rows[top(cosines + word_scale * words[rows], NEAREST, -np.inf)]
     by_bag = generation.rows[bag_keys[top(bag_weights, 2 * BAG_DEPTH)]]  # deeper, as some will have departed
-    window = union(by_words[:WORD_DEPTH], by_vector, by_both[:MIXED_DEPTH], by_bag[by_bag >= 0][:BAG_DEPTH])
-    complete = generation.having(token.stem for token in tokens)
+    lanes = (
+        ("words", by_words[:WORD_DEPTH]),
+        ("vector", rows[top(cosines, VECTOR_DEPTH, -np.inf)]),
+        ("words and vector", by_both[:MIXED_DEPTH]),
+        ("bags", by_bag[by_bag >= 0][:BAG_DEPTH]),
+    )
     return Retrieved(
-        window,
-        union(complete, by_both),
-        complete,
+        union(*(found for _, found in lanes)),
+        generation.having(token.stem for token in tokens),
         by_both,
         lambda rows: vectors.dot(vector, rows) + word_scale * words[rows],
+        lanes,
     )

@@ -26,12 +26,15 @@ class Sketches:
         blocks = [_packed(vectors[start : start + BLOCK] > mean) for start in range(0, len(vectors), BLOCK)]
         return cls(np.ascontiguousarray(np.concatenate(blocks).T))
 
-    def shortlist(self, query: np.ndarray, count: int) -> np.ndarray:
-        """At least `count` rows, ascending, whose signs agree best with the query's where it is large."""
+    def __len__(self) -> int:
+        return self.words.shape[1]
+
+    def shortlist(self, query: np.ndarray, count: int, allowed: np.ndarray) -> np.ndarray:
+        """At least `count` allowed rows, ascending, whose signs agree best with the query's where it is large."""
         sizes = np.abs(query)
         levels = np.minimum(sizes * (1.5 / max(float(sizes.mean()), 1e-30)) + 0.5, 3).astype(np.uint8)
         signs, ones, twos = _packed(np.array([query > 0, levels & 1, levels & 2], bool))
-        return _closest(self.words, signs, ones, twos, count)
+        return _closest(self.words, signs, ones, twos, count, allowed)
 
 
 @compiled
@@ -44,18 +47,22 @@ def _ones(word: np.uint64) -> np.uint64:
 
 
 @compiled
-def _closest(words: np.ndarray, signs: np.ndarray, ones: np.ndarray, twos: np.ndarray, count: int) -> np.ndarray:
+def _closest(
+    words: np.ndarray, signs: np.ndarray, ones: np.ndarray, twos: np.ndarray, count: int, allowed: np.ndarray
+) -> np.ndarray:
     distances = np.zeros(words.shape[1], np.uint16)
     for word in range(len(words)):
         sign, one, two, column = signs[word], ones[word], twos[word], words[word]
         for row in range(len(distances)):
             differ = column[row] ^ sign
             distances[row] += _ones(differ & one) + np.uint64(2) * _ones(differ & two)
-    tally = np.zeros(3 * 64 * len(words) + 1, np.int64)
+    barred = 3 * 64 * len(words) + 1
+    tally = np.zeros(barred + 1, np.int64)
     for row in range(len(distances)):
+        distances[row] = distances[row] if allowed[row] else barred
         tally[distances[row]] += 1
     found, limit = 0, 0
-    while found < count and limit < len(tally):
+    while found < count and limit < barred:
         found, limit = found + tally[limit], limit + 1
     rows, found = np.empty(found, np.int64), 0
     for row in range(len(distances)):

@@ -18,8 +18,8 @@ SEPARATOR = " > "
 MAX_LEVELS = 16  # a deeper path is cut here
 
 
-def listed(cell: str | list[str] | None) -> list[str]:
-    return cell if isinstance(cell, list) else [cell] if cell else []
+def listed(cell: Any) -> list[Any]:
+    return cell if isinstance(cell, list) else [] if cell is None else [cell]
 
 
 @lru_cache(maxsize=2**16)
@@ -43,6 +43,7 @@ class Values:
     parents: np.ndarray  # -1 at the top
     lineage: Lists  # value -> its parents from the top, and itself
     counts: np.ndarray  # the documents that have the value itself
+    numbering: int  # the same for two that number the same values alike
 
     @classmethod
     def of(cls, documents: Sequence[Mapping[str, Any]], settings: Settings) -> Self:
@@ -74,6 +75,7 @@ class Values:
             np.array([line[-2] if len(line) > 1 else -1 for line in lines.values()], np.int64),
             Lists(offsets_of(map(len, lines.values())), steps, np.ones(len(steps), np.float32), len(names)),
             np.array([counts[number] for number in range(len(names))], np.float32),
+            key_of(str(list(lines))),
         )
 
     def __len__(self) -> int:
@@ -87,6 +89,15 @@ class Values:
 
     def category_fields(self) -> list[int]:
         return [field for field, categorical in enumerate(self.categorical) if categorical]
+
+    def renumbered(self, labels: Lists, other: "Values") -> Lists:
+        """Labels in this numbering, as `other` numbers them. One that it lacks goes to its deepest known step."""
+        numbers = other.rows[self.rows.keys_by_value()]
+        for _ in range(MAX_LEVELS):
+            numbers = np.where((numbers < 0) & (self.parents >= 0), numbers[self.parents], numbers)
+        items = numbers[labels.items]
+        kept = items >= 0
+        return Lists(offsets_of(kept)[labels.offsets], items[kept].astype(np.int32), labels.weights[kept], len(other))
 
     def of_documents(self, documents: Sequence[Mapping[str, Any]]) -> Lists:
         """Each document's values. Those of a path that the catalog lacks go to its deepest known step."""

@@ -49,11 +49,22 @@ class QueryResult:
 
 
 @dataclass(frozen=True)
+class Variant:
+    """One arm of an A/B test."""
+
+    searches: int
+    people: int
+    metrics: dict[str, float]
+    differences: dict[str, Difference]  # metric -> this variant minus the control; empty for the control
+
+
+@dataclass(frozen=True)
 class Evaluation(Scores):
     leader: str  # the system that the others are compared with
     slices: dict[str, Scores]
     trained_on: int  # the queries that the model has feedback for
     inputs: list[InputReport] = field(default_factory=list)
+    variants: dict[str, Variant] = field(default_factory=dict)
     results: list[QueryResult] = field(default_factory=list, repr=False, metadata=NOT_IN_JSON)
 
 
@@ -71,6 +82,37 @@ class Training:
     position_bias: list[float]  # from the top down; empty if the log has no positions
     held_out: Evaluation | None  # None when there is too little feedback to hold any out
     against_live: Scores | None  # `new` and `live`, on feedback that neither saw
+
+
+@dataclass(frozen=True)
+class Update:
+    """The outcome of `upsert` or `delete`, in documents."""
+
+    changed: int
+    unchanged: int  # they were so already, or were not there to be deleted
+    embedded: int
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    events: int
+    judgments: int
+    documents: int
+
+
+@dataclass(frozen=True)
+class Grades:
+    grades: dict[str, float]  # id -> one source's latest
+    top: float | None  # the highest that any other source has given, for any query
+
+
+@dataclass(frozen=True)
+class Status:
+    documents: int
+    fields: dict[str, str]  # those that have values to filter, count or sort by -> number, keyword, category, ...
+    model: int  # the live version
+    models: dict[int, str]  # each kept version -> when it was published
+    compaction_due: bool
 
 
 @dataclass(frozen=True)

@@ -64,12 +64,23 @@ class Understanding:
     equivalents: list[Equivalent] = field(default_factory=list)
     canonical: str | None = None  # the query that leads its equivalence class
     hint: Hint = field(default_factory=lambda: Hint("list", []))
+    # Whether enough users typed it that anyone may know that it was typed.
+    public: bool = field(default=False, repr=False, metadata=NOT_IN_JSON)
 
 
 @dataclass(frozen=True)
 class Action:
-    kind: str  # corrected, expanded, relaxed, boosted, demoted, filtered or retried
+    kind: str  # corrected, expanded, relaxed, boosted, demoted, filtered, retried, categorised, pinned or buried
     detail: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    stage: str  # shown or related; or what lost it: catalog, retrieval, threshold, category, hidden, filter, ...
+    detail: str
+    rank: int | None  # from 1
+    lanes: list[str]
+    moves: dict[str, float]  # the parts of its score, the largest first
 
 
 @dataclass(frozen=True)
@@ -78,6 +89,10 @@ class Hit:
     score: float  # orders the hits of one query; it is not comparable between queries or modes
     fields: dict[str, Any]
     inferred: dict[str, Any]  # the fields that `enrich` filled in
+    related: bool = False  # it does not match, and only tops up the first page
+    variants: int = 1  # the matches in its group
+    highlights: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
+    explanation: Explanation | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,10 @@ class Results:
     total: int
     understanding: Understanding = field(metadata={"omit": ("vector",)})
     actions: list[Action]
+    facets: dict[str, dict[str, int]]
+    redirect: str | None
+    model: int = field(compare=False)  # its version
+    query_id: str = field(compare=False, metadata=NOT_IN_JSON)  # for the events that follow; the service adds it
 
 
 @dataclass(frozen=True)
@@ -95,6 +114,7 @@ class Bag:
     centroid: "np.ndarray" = field(repr=False, compare=False, metadata=NOT_IN_JSON)
     specificity: float
     evidence: float
+    public: bool
 
 
 def as_json(result: Any, omit: tuple[str, ...] = ()) -> Any:

@@ -10,6 +10,9 @@ NO_DOCUMENT = ""  # the id in an event that is a search and nothing more
 MAX_QUERY_CHARACTERS = 2000
 MAX_RESULTS = 10_000  # for k + offset, and for the candidates of one rerank
 MAX_INSIGHTS = 200_000
+MAX_FILTER_DEPTH, MAX_FILTER_CONDITIONS, MAX_FILTER_VALUES = 8, 200, 10_000
+MAX_FACETS, MAX_FACET_SIZE, MAX_SORTS = 30, 1000, 4
+MAX_RELATED = 100
 
 FIELD_TYPES = ("text", "keyword", "number", "category")
 CATALOG_FIELDS = {
@@ -24,7 +27,19 @@ CATALOG_FIELDS = {
     "language": "stored",
 }
 JUDGMENT_COLUMNS = ("query", "id", "grade", "language", "source", "tag")
-CLICK_COLUMNS = ("query", "id", "timestamp", "user", "session", "language", "position", "action", "count")
+CLICK_COLUMNS = (
+    "query",
+    "id",
+    "timestamp",
+    "user",
+    "session",
+    "language",
+    "position",
+    "action",
+    "count",
+    "query_id",
+    "variant",
+)
 SPAN_COLUMNS, BIO_COLUMNS = ("query", "start", "end", "type"), ("tokens", "labels")
 ACTION_WEIGHTS = {"search": 0.0, "impression": 0.0, "click": 1.0, "cart": 3.0, "purchase": 5.0}
 
@@ -45,10 +60,12 @@ class EncoderSettings:
 class Settings:
     columns: dict[str, list[str]] = field(default_factory=dict)  # our name -> the names in the user's files
     fields: dict[str, str] = field(default_factory=dict)  # further catalog column -> its type
+    separators: dict[str, str] = field(default_factory=dict)  # column -> what stands between its several values
     actions: dict[str, float] = field(default_factory=lambda: dict(ACTION_WEIGHTS))
     encoder: EncoderSettings = EncoderSettings()
     language: str = "en"
     half_life_days: float = 30.0
+    retention_days: float | None = None
     date_format: str | None = None
     encoding: str = "utf-8-sig"
     seed: int = 0

@@ -1,7 +1,6 @@
 """A snapshot: one generation, one model and their encoder. A request sees one from start to end."""
 
 from dataclasses import dataclass
-from typing import Self
 
 from querybag.bags.usage import Usage
 from querybag.encoders.encoder import Encoder
@@ -11,11 +10,9 @@ from querybag.intent.tagger import Tagger
 from querybag.intent.taxonomy import Taxonomy
 from querybag.ranking.ranker import Ranker
 from querybag.retrieval.generation import Generation
-from querybag.schema.errors import StoreError
-from querybag.store.database import Change
-from querybag.store.folder import Store
-from querybag.store.records import load_record
+from querybag.retrieval.values import Values
 from querybag.understanding.interpreter import QueryModel
+from querybag.understanding.rulebook import NO_RULES, Rulebooks
 
 
 @dataclass(frozen=True)
@@ -24,6 +21,8 @@ class Model:
 
     space: str
     change: int  # it has the evidence up to this change
+    catalog_change: int  # and was learned on the documents up to this one
+    values: Values  # as it numbers them
     fitted_until: int | None  # the time of the last click behind its table, blend and ranker
     queries: QueryModel
     taxonomy: Taxonomy
@@ -39,12 +38,5 @@ class Snapshot:
     generation: Generation
     model: Model
     encoder: Encoder
-
-    @classmethod
-    def load(cls, store: Store, change: Change) -> Self:
-        with store.explained("read", ValueError, TypeError, EOFError):
-            generation = load_record(Generation, store.part("generation", change.generation))
-            model = load_record(Model, store.part("model", change.model))
-        if not generation.space == model.space == change.space:
-            raise StoreError(f"{store.path}: its model and its documents have different vector spaces. Build it again.")
-        return cls(generation, model, Encoder(store.part("space", change.space)))
+    rulebooks: Rulebooks = NO_RULES
+    version: int = 0  # of the model; 0 while it is being learned

@@ -7,6 +7,9 @@ from typing import Self
 import numpy as np
 
 from querybag.store.compiled import compiled
+from querybag.store.growth import appended, appended_offsets
+
+_UNPATCHED = -2
 
 
 def offsets_of(lengths: Iterable[int] | np.ndarray) -> np.ndarray:
@@ -37,6 +40,9 @@ class Strings:
     def take(self, rows: np.ndarray) -> list[str]:
         data, spans = self.data.data, zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)
         return [str(data[start:end], "utf-8") for start, end in spans]
+
+    def appended(self, other: "Strings") -> "Strings":
+        return Strings(appended(self.data, other.data), appended_offsets(self.offsets, other.offsets))
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,44 @@ class Lookup:
     def get(self, key: int) -> float:
         place = self.keys.searchsorted(key)
         return self.values.item(place if self.keys.item(place) == key else -1)
+
+    def keys_by_value(self) -> np.ndarray:
+        """The keys as they were given to `of_rows`."""
+        return self.keys[:-1][np.argsort(self.values[:-1])]
+
+    def patched(self, keys: np.ndarray, values: np.ndarray) -> "Lookup":
+        """With other values for some distinct keys. Nothing is copied but the patch."""
+        if not len(keys):
+            return self
+        return Patched(self.keys, self.values, Lookup.of(keys, values.astype(self.values.dtype), _UNPATCHED))
+
+    def plus(self, amounts: "Lookup") -> "Lookup":
+        changed = np.flatnonzero(amounts.values[:-1])
+        return self.patched(amounts.keys[changed], self[amounts.keys[changed]] + amounts.values[changed])
+
+
+@dataclass(frozen=True)
+class Patched(Lookup):
+    patch: Lookup
+
+    def __getitem__(self, keys: np.ndarray) -> np.ndarray:
+        patched = self.patch[keys]
+        return np.where(patched == _UNPATCHED, super().__getitem__(keys), patched)
+
+    def get(self, key: int) -> float:
+        patched = self.patch.get(key)
+        return super().get(key) if patched == _UNPATCHED else patched
+
+    def patched(self, keys: np.ndarray, values: np.ndarray) -> Lookup:
+        if not len(keys):
+            return self
+        order, old = np.argsort(keys), self.patch
+        keys, values = keys[order], values[order]
+        places = old.keys.searchsorted(keys)
+        new, kept = old.keys[places] != keys, old.values.copy()
+        kept[places[~new]] = values[~new]
+        patch = Lookup(np.insert(old.keys, places[new], keys[new]), np.insert(kept, places[new], values[new]))
+        return Patched(self.keys, self.values, patch)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""Events, judgments and spans as they are stored: append-only, each row stamped with the change that brought it.
+"""Events, judgments and spans as they are stored: each row stamped with the change that brought it.
 
 So the evidence as of any earlier change can be had again, which is what a model was trained on.
 """
@@ -15,13 +15,35 @@ from querybag.schema.settings import NO_DOCUMENT
 _COMMON = {"change": pl.Int64, "query": pl.String, "id": pl.String, "language": pl.String}
 EVENTS = pl.Schema(
     _COMMON
-    | dict.fromkeys(["timestamp", "user", "session", "position"], pl.Int64)
-    | {"action": pl.String, "count": pl.Int64}
+    | dict.fromkeys(["timestamp", "user", "session", "query_id", "position"], pl.Int64)
+    | {"action": pl.String, "variant": pl.String, "count": pl.Int64}
 )
 JUDGMENTS = pl.Schema(_COMMON | {"source": pl.String, "grade": pl.Float64})
 SPANS = pl.Schema({"change": pl.Int64, "query": pl.String, "spans": pl.String})  # JSON: [start, end, type] for each
 _EVENT_IDENTITY = [name for name in EVENTS if name not in ("change", "count")]
 _JUDGMENT_IDENTITY = [name for name in JUDGMENTS if name not in ("change", "grade")]
+
+
+@dataclass(frozen=True)
+class People:
+    """Keyed hashes: enough to count a user once, and to find their events again, without keeping their id."""
+
+    secret: bytes
+    forgotten: dict[int, int]  # a user or session -> when
+
+    def pseudonym(self, column: str, name: str) -> int:
+        digest = hashlib.blake2b(name.encode(), digest_size=8, key=self.secret, person=column.encode()).digest()
+        return int.from_bytes(digest, signed=True)
+
+    def pseudonyms(self, names: pl.Series) -> pl.Series:
+        distinct = names.drop_nulls().unique()
+        hashes = pl.Series([self.pseudonym(names.name, name) for name in distinct], dtype=pl.Int64)
+        return names.replace_strict(distinct, hashes, default=None, return_dtype=pl.Int64)
+
+    def is_forgotten(self) -> pl.Expr:
+        """What they did afterwards is new."""
+        when = pl.coalesce("user", "session").replace_strict(self.forgotten, default=None, return_dtype=pl.Int64)
+        return pl.col("timestamp").fill_null(0) <= when
 
 
 @dataclass(frozen=True)
@@ -49,13 +71,13 @@ class Evidence:
         latest = dict(self.spans.select("query", "spans").iter_rows())
         return {query: [tuple(span) for span in json.loads(spans)] for query, spans in sorted(latest.items())}
 
-    def adding(self, table: Table, change: int, secret: bytes) -> "Evidence":
+    def adding(self, table: Table, change: int, people: People) -> "Evidence":
         """This evidence with a table's new rows. Those that it has already are counted in the table as skipped."""
         if table.kind == "judgments":
             return replace(self, judgments=pl.concat([self.judgments, self._new_judgments(table, change)]))
         if table.kind == "spans":
             return replace(self, spans=pl.concat([self.spans, self._new_spans(table, change)]))
-        return replace(self, events=pl.concat([self.events, self._new_events(table, change, secret)]))
+        return replace(self, events=pl.concat([self.events, self._new_events(table, change, people)]))
 
     def _new_spans(self, table: Table, change: int) -> pl.DataFrame:
         held = self.spans.unique("query", keep="last")
@@ -69,24 +91,17 @@ class Evidence:
         table.skip(pl.col("grade") == pl.col("held"), "already counted")
         return table.frame.with_columns(change=change).select(JUDGMENTS.names()).cast(JUDGMENTS)
 
-    def _new_events(self, table: Table, change: int, secret: bytes) -> pl.DataFrame:
+    def _new_events(self, table: Table, change: int, people: People) -> pl.DataFrame:
         """Like rows within one file are separate events. Across files, the file that has most of them stands."""
         held = self.events.group_by(_EVENT_IDENTITY).agg(held=pl.col("count").sum())
         beyond_held = pl.col("count").cum_sum().over(_EVENT_IDENTITY, order_by=PLACE) - pl.col("held").fill_null(0)
-        table.frame = (
-            table.frame.with_columns(_pseudonyms(table.frame[name], secret) for name in ("user", "session"))
-            .join(held, _EVENT_IDENTITY, "left", nulls_equal=True, maintain_order="left")
-            .with_columns(count=pl.min_horizontal("count", beyond_held))
+        table.frame = table.frame.with_columns(
+            people.pseudonyms(table.frame[n]) for n in ("user", "session", "query_id")
         )
+        if people.forgotten:
+            table.skip(people.is_forgotten(), "its user was forgotten")
+        table.frame = table.frame.join(
+            held, _EVENT_IDENTITY, "left", nulls_equal=True, maintain_order="left"
+        ).with_columns(count=pl.min_horizontal("count", beyond_held))
         table.skip(pl.col("count") <= 0, "already counted")
         return table.frame.with_columns(change=change).select(EVENTS.names()).cast(EVENTS)
-
-
-def _pseudonyms(names: pl.Series, secret: bytes) -> pl.Series:
-    """Keyed hashes: enough to count a user once, and to find their events again, without keeping their id."""
-    distinct = names.drop_nulls().unique()
-    hashes = [
-        int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8, key=secret).digest(), signed=True)
-        for name in distinct
-    ]
-    return names.replace_strict(distinct, pl.Series(hashes, dtype=pl.Int64), default=None, return_dtype=pl.Int64)

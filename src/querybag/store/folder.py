@@ -1,4 +1,4 @@
-"""The index folder, and how a change to it is published.
+"""The index folder, and who may write to it.
 
 New spaces, generations and models are written under names that nothing refers to yet. One SQLite transaction
 then makes them live, so a build that is killed at any point has either happened or not.
@@ -6,27 +6,35 @@ then makes them live, so a build that is killed at any point has either happened
 
 import json
 import os
+import secrets
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
 from querybag.schema.errors import StoreError
-from querybag.store.database import Change, Database, StoredDocument
-from querybag.store.evidence import Evidence
+from querybag.store.database import BELL_FILE, DATABASE_FILE, Database, State
+from querybag.store.records import load_record, save_record
+
+Record = TypeVar("Record")
 
 FORMAT_VERSION = 1
-_MARKER, _DATABASE, _LOCK = "querybag.json", "querybag.sqlite", "querybag.lock"
+_MARKER, _LEARNING_LOCK, _PARTS_LOCK = "querybag.json", "learning.lock", "parts.lock"
 _PARTS = ("space", "generation", "model")
-KEPT_MODELS = 2  # the live one, and the one that a reader may be opening just now
+
+
+class Busy(Exception):
+    """Another process is writing folders."""
 
 
 class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
+        self._bell = self.path / BELL_FILE
 
     def part(self, kind: str, name: str) -> Path:
         return self.path / f"{kind}s" / name
@@ -36,45 +44,73 @@ class Store:
         folder.mkdir(parents=True)
         return folder
 
-    def live(self) -> Change:
-        changes = []
-        with self.explained("read"):
-            if self._has_marker() and (self.path / _DATABASE).exists():
-                with closing(Database(self.path / _DATABASE)) as database:
-                    changes = database.changes()
-        if not changes:
-            raise StoreError(f"{self.path}: no index here. Make one with `querybag build`.")
-        return changes[0]
+    def save(self, kind: str, record: object) -> str:
+        """Write a generation or a model to the disk, and return its name."""
+        name = secrets.token_hex(6)
+        save_record(record, self.new_part(kind, name), with_room=kind == "generation")
+        self.flush(kind, name)
+        return name
+
+    def load(self, record: type[Record], kind: str, name: str) -> Record:
+        with self.explained("read", ValueError, TypeError, KeyError, EOFError):
+            return load_record(record, self.part(kind, name))
+
+    def flush(self, kind: str, name: str) -> None:
+        folder = self.part(kind, name)
+        for path in [*folder.rglob("*"), folder, folder.parent, self.path]:
+            _flush(path)
+
+    def bell(self) -> bytes | None:
+        """The stamp of the last change that was begun, or None if the folder has gone."""
+        try:
+            return self._bell.read_bytes()
+        except OSError:
+            return None
 
     @contextmanager
-    def writing(self) -> Iterator[Database]:
-        """The right to build or train. Whatever is written and not published is removed afterwards."""
+    def database(self, verb: str = "read") -> Iterator[Database]:
+        """A connection to an index that has been built."""
+        with self.explained(verb):
+            if not self._has_marker() or not (self.path / DATABASE_FILE).exists():
+                raise self._missing()
+            with closing(Database(self.path)) as database:
+                yield database
+
+    def state(self, database: Database | None = None) -> State:
+        if database is None:
+            with self.database() as database:
+                return self.state(database)
+        if (state := database.state()) is None:
+            raise self._missing()
+        return state
+
+    @contextmanager
+    def learning(self) -> Iterator[Database]:
+        """The right to build or train. A second is refused; a compaction is waited for."""
         with self.explained("write"):
             self._claim()
-            lock = FileLock(self.path / _LOCK)
             try:
-                lock.acquire(timeout=0)
+                held = FileLock(self.path / _LEARNING_LOCK).acquire(timeout=0)
             except Timeout:
                 raise StoreError(f"{self.path}: another build or train is running. Wait for it to end.") from None
-            try:
-                with closing(Database(self.path / _DATABASE)) as database:
-                    database.create()
-                    self._sweep(database)
-                    try:
-                        yield database
-                    finally:
-                        self._sweep(database)
-            finally:
-                lock.release()
+            with held, self.writing_parts() as database:
+                yield database
 
-    def publish(
-        self, database: Database, change: Change, evidence: Evidence, documents: Iterable[StoredDocument] | None = None
-    ) -> None:
-        for kind in _PARTS:
-            folder = self.part(kind, getattr(change, kind))
-            for path in [*folder.rglob("*"), folder, folder.parent, self.path]:
-                _flush(path)
-        database.commit(change, evidence, documents)
+    @contextmanager
+    def writing_parts(self, *, wait: bool = True) -> Iterator[Database]:
+        """The right to add folders, or `Busy` if it is taken and not waited for. What is not live is removed."""
+        with self.explained("write"):
+            try:
+                lock = FileLock(self.path / _PARTS_LOCK).acquire(timeout=-1 if wait else 0)
+            except Timeout:
+                raise Busy from None
+        with lock, self.explained("write"), closing(Database(self.path, create=True)) as database:
+            database.create()
+            self._sweep(database)
+            try:
+                yield database
+            finally:
+                self._sweep(database)
 
     @contextmanager
     def explained(self, verb: str, *also: type[Exception]) -> Iterator[None]:
@@ -85,8 +121,12 @@ class Store:
         except failures as error:
             raise StoreError(
                 f"{self.path}: cannot {verb} the index ({error}). "
-                "Check its permissions and the free space; if it is damaged, restore it or build in a new folder."
+                "Check its permissions and the free space on its disk; if it is damaged, restore it or build in a "
+                "new folder."
             ) from error
+
+    def _missing(self) -> StoreError:
+        return StoreError(f"{self.path}: no index here. Make one with `querybag build`.")
 
     def _has_marker(self) -> bool:
         marker = self.path / _MARKER
@@ -112,11 +152,11 @@ class Store:
         _flush(self.path / _MARKER)
 
     def _sweep(self, database: Database) -> None:
-        by_model = {change.model: change for change in database.changes()}
-        kept = list(by_model.values())[:KEPT_MODELS]
+        state = database.state()
+        kept = {state.space, state.generation, *(model.folder for model in state.models)} if state else set()
         for kind in _PARTS:
             for folder in self.path.glob(f"{kind}s/*"):
-                if all(getattr(change, kind) != folder.name for change in kept):
+                if folder.name not in kept:
                     shutil.rmtree(folder, ignore_errors=True)  # Windows keeps files that a reader has mapped
 
 

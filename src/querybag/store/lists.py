@@ -7,6 +7,7 @@ import numpy as np
 
 from querybag.store.columns import offsets_of
 from querybag.store.compiled import compiled
+from querybag.store.growth import appended, appended_offsets
 
 
 def among(items: np.ndarray, ascending: np.ndarray) -> np.ndarray:
@@ -48,6 +49,10 @@ class Lists:
     def __getitem__(self, owner: int) -> tuple[np.ndarray, np.ndarray]:
         span = slice(self.offsets[owner], self.offsets[owner + 1])
         return self.items[span], self.weights[span]
+
+    def appended(self, other: "Lists") -> "Lists":
+        offsets = appended_offsets(self.offsets, other.offsets)
+        return Lists(offsets, appended(self.items, other.items), appended(self.weights, other.weights), self.width)
 
     def sizes(self, owners: np.ndarray) -> np.ndarray:
         """The length of each list; 0 for the owner -1."""

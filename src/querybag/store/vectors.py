@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from querybag.store.compiled import compiled
+from querybag.store.growth import appended
 
 BLOCK = 16_384  # rows held as floats at once
 
@@ -37,6 +38,9 @@ class Vectors:
         floats = self.codes[rows].astype(np.float32)
         floats *= self.scales[rows, None]
         return floats
+
+    def appended(self, other: "Vectors") -> "Vectors":
+        return Vectors(appended(self.codes, other.codes), appended(self.scales, other.scales))
 
     def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Vectors":
         """These vectors through a function of their rows, without ever holding all of them as floats."""

@@ -2,6 +2,7 @@
 
 import html
 import unicodedata
+from collections.abc import Callable
 
 import regex
 
@@ -35,7 +36,12 @@ def fold(text: str) -> str:
 
 def unfolded(text: str, start: int, end: int) -> tuple[int, int]:
     """Where a stretch of `fold(text)` stands in `text`."""
+    return origins(text)(start, end)
+
+
+def origins(text: str) -> Callable[[int, int], tuple[int, int]]:
+    """`unfolded`, for many stretches of one text."""
     if text.isascii() and "&" not in text:
-        return start, end
-    origins = [piece.span() for piece in _FOLDED_ALONE.finditer(text) for _ in fold(piece[0])]
-    return origins[min(start, len(origins) - 1)][0], origins[min(end, len(origins)) - 1][1]
+        return lambda start, end: (start, end)
+    spans = [piece.span() for piece in _FOLDED_ALONE.finditer(text) for _ in fold(piece[0])]
+    return lambda start, end: (spans[min(start, len(spans) - 1)][0], spans[min(end, len(spans)) - 1][1])

@@ -44,6 +44,20 @@ def is_filler(token: Token, language: str) -> bool:
     return token.word in _FILLERS.get(language, _NONE)
 
 
+def stands_alone(token: Token) -> bool:
+    """Whether it could be a word. Numbers, and the letter or two between them, are found in any nonsense."""
+    return not token.is_number and (len(token.word) > 2 or not token.word.isascii())
+
+
+def is_word(token: Token, folded: str) -> bool:
+    """Whether it is no number, and no piece of a code or of a longer run of letters and digits."""
+    beside = folded[max(token.start - 1, 0) : token.start] + folded[token.end : token.end + 1]
+    is_whole = not any(map(str.isdigit, beside))
+    return not token.word[0].isdigit() and (
+        len(token.word) > 3 or (is_whole and (len(token.word) > 1 or not token.word.isascii()))
+    )
+
+
 def content(tokens: list[Token], language: str) -> list[Token]:
     """Without the fillers, unless there is nothing else. A last word is no filler: "vitamin a"."""
     fillers = _FILLERS.get(language, _NONE)

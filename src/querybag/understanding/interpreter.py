@@ -8,12 +8,15 @@ import numpy as np
 from querybag.bags.feedback import query_key
 from querybag.encoders.encoder import Encoder, unit
 from querybag.retrieval.generation import Statistics
-from querybag.text import terms
+from querybag.store.vectors import top
+from querybag.text import grammar, terms
 from querybag.text.analyzer import Token, analyze, language_code
-from querybag.text.folding import unfolded
+from querybag.text.folding import fold, unfolded
+from querybag.understanding.floors import Floors
 from querybag.understanding.memory import Memory
 from querybag.understanding.names import Names
-from querybag.understanding.neighbours import Prediction, predict
+from querybag.understanding.neighbours import NEIGHBOURS, Prediction, predict
+from querybag.understanding.rulebook import Rulebooks
 from querybag.understanding.spelling import Changes, Speller
 from querybag.understanding.table import QueryTable
 from querybag.understanding.vocabulary import Vocabulary
@@ -27,6 +30,8 @@ GIBBERISH_LETTERS = 2.0  # per piece of the encoder's; a real word has about one
 class CatalogLessons:
     """What is learned from the catalog alone. `train` starts from it again."""
 
+    source: str  # a digest of the text and the vectors
+    floors: Floors
     vocabulary: Vocabulary
     dictionary: Vocabulary  # of its languages at large
     title_words: TitleWords
@@ -89,10 +94,12 @@ class Interpreter:
         statistics: Statistics,
         encoder: Encoder,
         language: str,
+        rulebooks: Rulebooks,
         encode: Callable[[str], np.ndarray] | None = None,
     ) -> None:
         """`encode` stands in for the encoder where many queries have been encoded already."""
         self.model, self.statistics, self.encode = model, statistics, encode or encoder.query
+        self.rulebooks = rulebooks
         self._vocabularies = (model.catalog.vocabulary, model.memory.words)
         spoken = [*model.catalog.vocabulary.languages, *model.memory.spoken]
         self._languages = sorted(dict.fromkeys(spoken), key=lambda other: other != language) or [language]
@@ -103,11 +110,15 @@ class Interpreter:
 
     def read(self, query: str, language: str | None, *, corrected: bool = True) -> Wording:
         language = language_code(language) if language else self._likeliest_language(query)
-        changes, doubt = self._speller.correct(query, language) if corrected else ((), 0.0)
+        book = self.rulebooks[language]
+        changes, doubt = self._speller.correct(query, language, book.kept) if corrected else ((), 0.0)
         text, typed = query, analyze(query, language)
         for start, end, replacement in reversed(changes):
             text = text[:start] + replacement + text[end:]
-        return Wording(query, text, language, doubt, typed, analyze(text, language) if changes else typed, changes)
+        tokens = analyze(text, language) if changes else typed
+        if changes and book.apart(typed, tokens):
+            return Wording(query, query, language, 0.0, typed, typed, ())
+        return Wording(query, text, language, doubt, typed, tokens, changes)
 
     def understand(self, wording: Wording, *, pooled: bool = True) -> Meaning:
         typed = self.encode(wording.query)
@@ -117,7 +128,9 @@ class Interpreter:
         pool = self.model.memory.classes.pool(own) if pooled else dict.fromkeys(own, 1.0)
         known = self.statistics.frequencies[terms.keys_of(token.stem for token in wording.typed)] > 0
         language = terms.key_of(wording.language)
-        prediction = predict(self.model.memory, pool, wording.tokens, language, base, table)
+        barred = self._barred(wording, base, pool)
+        pool = {row: worth for row, worth in pool.items() if row not in barred}
+        prediction = predict(self.model.memory, pool, barred, wording.tokens, language, base, table)
         bridged, familiarity = self.model.memory.bridge.vector(base), float(known.sum() / max(len(known), 1))
         parts = np.array([base, familiarity * table, prediction.centroid, bridged])
         vector = unit(np.array(self.model.blend, np.float32) @ parts)
@@ -137,6 +150,32 @@ class Interpreter:
             return 1.0
         letters = max(len(word) / max(self._pieces(word), 1) for word in words)
         return min(max(letters - GIBBERISH_LETTERS, 0.0), 1.0)
+
+    def has_word(self, wording: Wording) -> bool:
+        """Whether the catalog, the log or the language has a word of the query. If none has, it may be nonsense."""
+        language, memory, folded = wording.language, self.model.memory, fold(wording.corrected)
+        if self.bag_row(wording.typed, language) >= 0:
+            return True
+        words = [token for token in grammar.content(wording.tokens, language) if grammar.is_word(token, folded)]
+        return any(
+            self.statistics.frequencies.get(key := terms.key_of(token.stem))
+            or memory.terms.get(key)
+            or (grammar.stands_alone(token) and self._speller.is_word(token.word, language))
+            for token in words
+        )
+
+    def is_apart(self, wording: Wording, row: int) -> bool:
+        """Whether a rule forbids equating the query with a known one."""
+        book = self.rulebooks[wording.language]
+        return book.opposes(wording.tokens) and book.apart(
+            wording.tokens, analyze(self.model.memory.bags.queries[row], wording.language)
+        )
+
+    def _barred(self, wording: Wording, base: np.ndarray, pool: dict[int, float]) -> list[int]:
+        if not self.rulebooks[wording.language].opposes(wording.tokens):
+            return []
+        near = top(self.model.memory.vectors.dot(base), 2 * NEIGHBOURS).tolist()
+        return [row for row in {*near, *pool} if self.is_apart(wording, row)]
 
     def bag_row(self, tokens: list[Token], language: str) -> int:
         """The query's row among the bags, or -1."""

@@ -32,11 +32,21 @@ class Prediction:
 
 
 def predict(
-    memory: Memory, pool: dict[int, float], tokens: list[Token], language: int, base: np.ndarray, table: np.ndarray
+    memory: Memory,
+    pool: dict[int, float],
+    barred: list[int],
+    tokens: list[Token],
+    language: int,
+    base: np.ndarray,
+    table: np.ndarray,
 ) -> Prediction:
-    """`pool` has the rows whose evidence is the query's own: as typed and as corrected (by 1), and its class's."""
+    """`pool` has the rows whose evidence is the query's own: as typed and as corrected (by 1), and its class's.
+
+    The `barred` rows have no say.
+    """
     own, worth = np.array(list(pool), np.int64), np.array(list(pool.values()), np.float32)
     bags, spoken = memory.bags, memory.languages == language
+    spoken[barred] = False
     cosines = memory.vectors.dot(base) * spoken
     grams = memory.gram_similarity(tokens) * spoken
     alike = (1 - GRAM_SHARE) * cosines + GRAM_SHARE * grams

@@ -4,7 +4,6 @@ A number or a code is never edited. A word that the catalog has is edited only w
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import pairwise
 from math import log
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import regex
 
 from querybag.retrieval.generation import Statistics
+from querybag.store.memo import Memo
 from querybag.text.analyzer import LETTER, stem
 from querybag.text.folding import fold
 from querybag.text.quantities import UNITS
@@ -40,7 +40,6 @@ KNOWN_WORD_EDIT_COST, KNOWN_SLIP_EDIT_COST, LEARNED_EDIT_COST = 1.0, -1.9, 0.1
 MAX_CATALOG_SLIPS, MISPLACED_SLIP = 2, 5.5
 MAX_MISPLACED_WORDS = 7  # in a sentence, most neighbours are new to the catalog
 MIN_EDITED_LETTERS = 3
-REMEMBERED_WORDS = 2**15
 MAX_WORDS, MAX_LETTERS = 32, 30
 
 _CHUNK = regex.compile(r"\S+")
@@ -76,25 +75,28 @@ class Speller:
         self._slips = memory.slips
         # Where the log shows that unknown words are seldom typos, keeping one costs less.
         self._unknown_cost = UNKNOWN_COST + 2 * min(log(2 * memory.typo_share), 0)
-        remembered = lru_cache(REMEMBERED_WORDS)
-        self._pieces, self._entry = remembered(pieces), remembered(self._look_up)
-        self._near, self._next_to = remembered(self._find_near), remembered(catalog.near)
+        self._pieces, self._entries = pieces, Memo[float]()
         self._queries = max(len(memory.bags), MIN_LOGGED_QUERIES)
 
-    def correct(self, query: str, language: str) -> tuple[Changes, float]:
-        """What to change in the query, and how doubtful that is: 0 where nothing is changed."""
-        changes, doubt = self._likeliest(query, language)
-        return tuple(sorted((*changes, *self._detached(query, language)))), doubt
+    def correct(self, query: str, language: str, kept: frozenset[str]) -> tuple[Changes, float]:
+        """What to change in the query, and how doubtful that is: 0 where nothing is changed.
 
-    def _detached(self, query: str, language: str) -> Iterator[tuple[int, int, str]]:
+        A word with one of the `kept` stems stays as it is.
+        """
+        changes, doubt = self._likeliest(query, language, kept)
+        return tuple(sorted((*changes, *self._detached(query, language, kept)))), doubt
+
+    def _detached(self, query: str, language: str, kept: frozenset[str]) -> Iterator[tuple[int, int, str]]:
         """A space between a number and a whole word, as in "5gallon". The number stays as it is."""
         for found in _ATTACHED.finditer(query):
             word = found["word"].lower()
-            if word in UNITS or (self._is_word(word, language) and self._count(word, language) >= MIN_ATTACHED_COUNT):
+            if stem(word, language) in kept:
+                continue
+            if word in UNITS or (self.is_word(word, language) and self._count(word, language) >= MIN_ATTACHED_COUNT):
                 cut = found.start("word") if found.end("word") == found.end() else found.end("word")
                 yield *found.span(), f"{query[found.start() : cut]} {query[cut : found.end()]}".lower()
 
-    def _likeliest(self, query: str, language: str) -> tuple[Changes, float]:
+    def _likeliest(self, query: str, language: str, kept: frozenset[str]) -> tuple[Changes, float]:
         spans = [
             word.span()
             for chunk in _CHUNK.finditer(query)
@@ -104,6 +106,9 @@ class Speller:
         words = [fold(query[start:end]) for start, end in spans]
         touching = [query[left[1] : right[0]].isspace() for left, right in pairwise(spans)]
         options = [list(self._options(words, place, touching, language)) for place in range(len(words))]
+        for place in (place for place, word in enumerate(words) if kept and stem(word, language) in kept):
+            for start in range(max(place - 2, 0), place + 1):  # the first option is the word itself
+                options[start][1:] = [option for option in options[start][1:] if start + option[0] <= place]
         if all(len(choices) == 1 for choices in options):
             return (), 0.0
         readings: list[dict[str, Reading]] = [{"": Reading(0.0, "", (), 0.0)}, *({} for _ in words)]
@@ -136,7 +141,7 @@ class Speller:
                 and self._count("".join(parts), language)
             ):
                 real = all(
-                    len(part) > 2 and (self._knows(part, language) or self._is_word(part, language)) for part in parts
+                    len(part) > 2 and (self._knows(part, language) or self.is_word(part, language)) for part in parts
                 )
                 yield taken, ("".join(parts),), (taken - 1) * (REAL_WORDS_JOIN_COST if real else JOIN_COST)
         is_code = _CONSONANTS.fullmatch(word)
@@ -145,7 +150,7 @@ class Speller:
         if self._knows(word, language):
             yield from ((1, (near,), cost) for near, cost in self._misplaced(words, place, language))
             return
-        common = COMMON_WORD_EDIT_COST * self._is_word(word, language)
+        common = COMMON_WORD_EDIT_COST * self.is_word(word, language)
         for near, cost in self._near(word, language).items():
             yield 1, (near,), cost + common
         for cut in range(2, len(word) - 1):
@@ -167,7 +172,7 @@ class Speller:
             yield learned, LEARNED_EDIT_COST
         is_word = self._dictionary.has(word, language) or not self._dictionary.total
         if beside and len(words) <= MAX_MISPLACED_WORDS and not (is_word and usual):
-            for near, cost in self._next_to(word, language, 1 if is_word else 2).items():
+            for near, cost in self._catalog.near(word, language, 1 if is_word else 2).items():
                 meant = stem(near, language)
                 if cost <= MISPLACED_SLIP and meant != own and together(meant) > usual:
                     yield near, cost + (KNOWN_WORD_EDIT_COST if is_word else KNOWN_SLIP_EDIT_COST)
@@ -175,7 +180,7 @@ class Speller:
     def _in_catalog(self, term: str) -> float:
         return self._statistics.frequencies.get(key_of(term))
 
-    def _find_near(self, word: str, language: str) -> dict[str, float]:
+    def _near(self, word: str, language: str) -> dict[str, float]:
         """A word of the language at large is offered only for a slight slip, or if the catalog has its stem."""
         general = {
             near: cost + FOREIGN_COST
@@ -187,20 +192,22 @@ class Speller:
     def _look_up(self, word: str, language: str) -> float:
         """How common a word is, or -1 if it is unknown. Another form of a catalog word is known if it is a word."""
         count = max(self._catalog.count(word, language), self._logged.count(word, language), -(word not in UNITS))
+        if count < 1:  # it may have come with a document since the last training
+            count = self._statistics.words.get(key_of(f"{language}:{word}")) or count
         is_plural = word.endswith("s") and self._catalog.count(word[:-1], language) > 1 and word[-2] != "s"
         if count < 0 and (is_plural or self._dictionary.has(word, language)):
             return FORM_SHARE * self._statistics.frequencies.get(key_of(stem(word, language))) or -1
         return count
 
-    def _is_word(self, word: str, language: str) -> bool:
+    def is_word(self, word: str, language: str) -> bool:
         """Of the language at large."""
         return len(word) > 2 and (self._pieces(word) == 1 or self._dictionary.has(word, language))
 
     def _knows(self, word: str, language: str) -> bool:
-        return self._entry(word, language) >= 0
+        return self._entries(self._look_up, word, language) >= 0
 
     def _count(self, word: str, language: str) -> float:
-        return max(self._entry(word, language), 0)
+        return max(self._entries(self._look_up, word, language), 0)
 
     def _frequency(self, term: str) -> float:
         key = key_of(term)
@@ -212,7 +219,7 @@ class Speller:
             count, key = max(self._count(word, language), 1), key_of(own)
             asked = self._logged_terms.get(key) * min(count / (self._statistics.frequencies.get(key) + 1), 1)
             cost = -log(count / max(self._catalog.total, MIN_CORPUS_WORDS) + LOG_SHARE * asked / self._queries)
-        elif self._is_word(word, language):
+        elif self.is_word(word, language):
             share = max(self._dictionary.count(word, language), 1) / max(self._dictionary.total, 1)
             cost = (
                 COMMON_WORD_COST if self._pieces(word) == 1 else min(max(-log(share), COMMON_WORD_COST), RARE_WORD_COST)

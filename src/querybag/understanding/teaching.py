@@ -74,7 +74,7 @@ class Teacher:
         draws = random.choice(len(owners), (BAG_STEPS, real), p=chances / chances.sum())
         drawn, places = np.unique(owners[draws], return_inverse=True)
         parts = [query_parts(queries[row]) for row in drawn]
-        known = start.rows.keys[:-1][np.argsort(start.rows.values[:-1])]
+        known = start.rows.keys_by_value()
         new = np.setdiff1d(np.concatenate(parts), known)[:MAX_ROWS]
         rows = Lookup.of_rows(np.concatenate([known, new]))
         table = np.zeros((len(rows), len(self._whiten)), np.float32)

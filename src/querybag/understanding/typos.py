@@ -53,7 +53,7 @@ class TypoFinder:
         def is_typo(language: str, word: str) -> bool:
             return len(meant := self._meant(language, word)) > 0 and share(language, word, meant) > TELLING_SHARE
 
-        postings, slips = self._generation.postings, {}
+        postings, slips = self._generation.postings.lists, {}
         for language, word in sorted(entry for entry in uses if asked[entry] >= MIN_SLIP_QUERIES):
             if self._catalog.has(word, language) and share(language, word, self._lists(language, word)) < OWN_SHARE:
                 near = [other for other, cost in self._near(word, language).items() if cost <= MAX_SLIP_COST]
@@ -66,7 +66,7 @@ class TypoFinder:
         return Vocabulary.of(counts), (len(lacking) - len(real) + PRIOR_WORDS / 2) / (len(lacking) + PRIOR_WORDS), slips
 
     def _lists(self, language: str, word: str) -> np.ndarray:
-        return self._generation.terms[terms.keys_of([stem(word, language)])]
+        return self._generation.postings.numbers[terms.keys_of([stem(word, language)])]
 
     def _terms_meant(self, language: str, word: str) -> np.ndarray:
         """The postings of what a word may be a slip for. Its own stem is among them if it is two words run together."""
@@ -74,5 +74,5 @@ class TypoFinder:
         meant = [] if self._pieces(word) == 1 else [stem(near, language) for near in self._near(word, language)]
         if not self._generation.stems.get(terms.key_of(own)):
             meant.append(own)
-        lists = self._generation.terms[terms.keys_of(meant)]
+        lists = self._generation.postings.numbers[terms.keys_of(meant)]
         return lists[lists >= 0]

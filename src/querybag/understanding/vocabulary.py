@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from rapidfuzz.distance import OSA
 
 from querybag.retrieval.documents import Documents
 from querybag.store.columns import Lookup, Strings
+from querybag.store.memo import Memo
 from querybag.text.folding import fold
 from querybag.text.terms import key_of, keys_of
 from querybag.understanding.slips import slip_cost
@@ -81,6 +82,13 @@ class Vocabulary:
 
     def near(self, word: str, language: str, most_edits: int = 3) -> dict[str, float]:
         """The words that may have been meant, each with the cost of the slip."""
+        return self._remembered(self._near, word, language, most_edits)
+
+    @cached_property
+    def _remembered(self) -> Memo[dict[str, float]]:
+        return Memo()
+
+    def _near(self, word: str, language: str, most_edits: int) -> dict[str, float]:
         if language not in self.languages:
             return {}
         edits = min(1 if len(word) < 5 else 2 if len(word) < 8 else 3, most_edits)

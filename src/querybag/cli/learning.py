@@ -1,0 +1,134 @@
+"""The commands that build, train and measure an index."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import querybag
+from querybag.cli import printing
+from querybag.cli.arguments import (
+    Clicks,
+    Folder,
+    Json,
+    Judgments,
+    NoPublish,
+    Out,
+    Report,
+    Spans,
+    Version,
+    check_writable,
+)
+
+REFUSED = 3  # an exit code
+
+
+def build(
+    folder: Folder,
+    catalog: Annotated[list[Path], Option(metavar="FILE", help="The documents. May be repeated.")],
+    clicks: Clicks = None,
+    judgments: Judgments = None,
+    history: Annotated[list[Path] | None, Option(metavar="FILE", help="Products that have left the catalog.")] = None,
+    spans: Spans = None,
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Column names, fields and settings.")] = None,
+    rules: Annotated[Path | None, Option(metavar="FILE.toml", help="Pins, synonyms, redirects and the like.")] = None,
+    encoder: Annotated[str | None, Option(metavar="NAME", help="An ONNX encoder's hub name or folder.")] = None,
+    language: Annotated[str | None, Option(metavar="CODE", help="The catalog's language; en by default.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="For the splits and the learning; 0 by default.")] = None,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Build an index from a catalog and any feedback. Over an existing index, its evidence and rules are kept."""
+    check_writable(report)
+    index = querybag.build(
+        folder,
+        catalog,
+        clicks=clicks,
+        judgments=judgments,
+        history=history,
+        spans=spans,
+        config=config,
+        rules=rules,
+        encoder=encoder,
+        language=language,
+        seed=seed,
+        progress=True,
+    )
+    _finish_training(index, report, as_json)
+
+
+def train(
+    folder: Folder,
+    clicks: Clicks = None,
+    judgments: Judgments = None,
+    spans: Spans = None,
+    no_publish: NoPublish = False,
+    force: Annotated[bool, Option("--force", help="Publish even a model that is worse than the live one.")] = False,
+    report: Report = None,
+    as_json: Json = False,
+) -> None:
+    """Add feedback and learn again. Exits with 3 if the new model is worse than the live one."""
+    check_writable(report)
+    index = querybag.open(folder)
+    training = index.train(
+        clicks=clicks, judgments=judgments, spans=spans, publish=not no_publish, force=force, progress=True
+    )
+    _finish_training(index, report, as_json)
+    if training.refused:
+        raise typer.Exit(REFUSED)
+
+
+def evaluate(
+    folder: Folder,
+    judgments: Judgments = None,
+    clicks: Clicks = None,
+    model: Version = None,
+    report: Report = None,
+    trec: Annotated[Path | None, Option(metavar="DIR", help="Write TREC runs, qrels and topics here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure every mode on judgments or clicks. With neither, compare the variants in the recorded events."""
+    check_writable(report)
+    index = querybag.open(folder)
+    evaluation = index.evaluate(
+        judgments=judgments, clicks=clicks, model=model, report=report, trec=trec, progress=True
+    )
+    printing.print_json(evaluation) if as_json else printing.print_evaluation(evaluation)
+
+
+def enrich(folder: Folder, out: Out = None, no_publish: NoPublish = False, as_json: Json = False) -> None:
+    """Fill in missing values for search to use, and list wrong values and duplicates."""
+    found = querybag.open(folder).enrich(out=out, publish=not no_publish, progress=True)
+    if as_json:
+        printing.print_json(found)
+        return
+    printing.print_lists(found, out)
+    used = sum(value.used for value in found.filled)
+    printing.say(
+        "Not published." if no_publish else f"Published. Search uses the {used:,} filled values that are sure."
+    )
+
+
+def insights(
+    folder: Folder,
+    out: Out = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the top of each list as a page.")] = None,
+    limit: Annotated[int, Option(metavar="N", help="The most rows in each list.")] = 1000,
+    as_json: Json = False,
+) -> None:
+    """List broad, failing and zero-result queries, equivalence classes and mined synonyms."""
+    check_writable(report)
+    found = querybag.open(folder).insights(limit, out=out, report=report, progress=True)
+    printing.print_json(found) if as_json else printing.print_lists(found, out)
+
+
+def _finish_training(index: "querybag.Index", report: Path | None, as_json: bool) -> None:
+    training = index.training
+    assert training is not None
+    printing.print_json(training) if as_json else printing.print_training(training)
+    if report and training.held_out:
+        index.save_evaluation(training.held_out, report=report)
+    elif report:
+        print(f"{report} was not written: nothing was held out.", file=sys.stderr)

@@ -1,0 +1,98 @@
+"""The commands that change or serve a live index."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import querybag
+from querybag.cli import printing
+from querybag.cli.arguments import Folder, Host, Json, Port, lines_of
+from querybag.schema.errors import InputError
+
+Ids = list[str] | None
+
+
+def serve(
+    folder: Folder,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, Option(metavar="N", min=1, max=256, help="Processes; one for each core is best.")] = 1,
+    pictures: Annotated[Path | None, Option(metavar="DIR", help="Where the catalog's image paths start.")] = None,
+) -> None:
+    """Serve an index over HTTP, with a workbench at /. Writes need the token in QUERYBAG_TOKEN."""
+    from querybag.server.running import serve
+
+    def announce(address: str) -> None:
+        writes = (
+            "" if os.environ.get("QUERYBAG_TOKEN", "").strip() else " Writes are refused: QUERYBAG_TOKEN is not set."
+        )
+        print(f"Serving on {address}{writes}", file=sys.stderr, flush=True)
+
+    serve(folder, host, port, workers, pictures, announce)
+
+
+def upsert(
+    folder: Folder,
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Rows as in a catalog.", show_default=False)],
+    as_json: Json = False,
+) -> None:
+    """Add or replace documents. A row with no title changes only the fields that it gives."""
+    update = querybag.open(folder).upsert(files, progress=sys.stderr.isatty())
+    done = f"{update.changed:,} changed, {update.embedded:,} of them embedded; {update.unchanged:,} were the same."
+    printing.print_json(update) if as_json else printing.say(done)
+
+
+def delete(
+    folder: Folder,
+    ids: Annotated[Ids, Argument(metavar="ID...", show_default=False)] = None,
+    file: Annotated[
+        Path | None, Option("--ids", metavar="FILE", help="An id on each line; - for standard input.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Take documents out of the catalog. Their clicks still teach."""
+    if not ids and not file:
+        raise InputError("Give the ids after the folder, or with --ids FILE.")
+    update = querybag.open(folder).delete([*(ids or ()), *(lines_of(file) if file else ())])
+    done = f"{update.changed:,} deleted; {update.unchanged:,} were not in the catalog."
+    printing.print_json(update) if as_json else printing.say(done)
+
+
+def forget(
+    folder: Folder,
+    user: Annotated[Ids, Option(metavar="ID", help="Erase this user's events. May be repeated.")] = None,
+    session: Annotated[Ids, Option(metavar="ID", help="Erase this session's events. May be repeated.")] = None,
+    document: Annotated[Ids, Option(metavar="ID", help="Erase it with its evidence. May be repeated.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Erase users' events, or documents, for good. The next train unlearns them."""
+    index = querybag.open(folder)
+    gone = index.forget(user=user or (), session=session or (), document=document or (), progress=sys.stderr.isatty())
+    done = f"Erased {gone.events:,} events, {gone.judgments:,} judgments and {gone.documents:,} documents."
+    left = ["The models know them until you run `querybag train`."] if gone.events or gone.documents else []
+    printing.print_json(gone) if as_json else printing.say(done, *left)
+
+
+def rules(folder: Folder, file: Annotated[Path, Argument(metavar="FILE.toml", show_default=False)]) -> None:
+    """Replace the index's rules. An empty file removes them all."""
+    unknown = querybag.open(folder).set_rules(file)
+    printing.say("The rules are live.", *(f"  not in the catalog now: {id_}" for id_ in unknown))
+
+
+def rollback(
+    folder: Folder, version: Annotated[int | None, Argument(metavar="[VERSION]", show_default=False)] = None
+) -> None:
+    """Make the previous model live, or any that is kept. The catalog stays as it is."""
+    printing.say(f"Model {querybag.open(folder).rollback(version)} is live.")
+
+
+def status(folder: Folder, as_json: Json = False) -> None:
+    """Show the catalog's size and fields, and the kept models."""
+    found = querybag.open(folder).status()
+    models = (f"Model {v}, from {when}{' (live)' * (v == found.model)}" for v, when in found.models.items())
+    fields = ", ".join(f"{name} ({kind})" for name, kind in found.fields.items() if name not in ("id", "title"))
+    lines = (f"{found.documents:,} documents", f"Fields: {fields or 'none to filter by'}", *models)
+    printing.print_json(found) if as_json else printing.say(*lines)

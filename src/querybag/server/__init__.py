@@ -1,0 +1,1 @@
+"""The HTTP service and its workbench: a thin shell over `Index`."""
