@@ -10,7 +10,7 @@ from hypothesis import settings
 import querybag
 from querybag.encoders.model_files import install_encoder
 from querybag.schema.settings import EncoderSettings
-from tests import market, shop
+from tests import boutique, market, shop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -105,3 +105,21 @@ def busy(market_folder, config):
 @pytest.fixture(params=["stall", "busy"])
 def either(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def market_copy(busy, market_folder, tmp_path):
+    return shutil.copytree(market_folder, tmp_path / "market")
+
+
+@pytest.fixture
+def open_market(market_copy):
+    """The marketplace with its log, free to be changed."""
+    return querybag.open(market_copy)
+
+
+@pytest.fixture(scope="session")
+def boutique_folder(tmp_path_factory, config):
+    folder = tmp_path_factory.mktemp("boutique")
+    querybag.build(folder, boutique.CATALOG, config=config | boutique.CONFIG)
+    return folder

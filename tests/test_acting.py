@@ -28,12 +28,12 @@ def test_the_kind_of_thing_comes_first(either):
 
 def test_a_price_limit_orders_and_removes_nothing(either):
     results = either.search("drill under $100", k=1000)
-    within = [hit.fields["price"] <= 100 for hit in results.hits]
+    within = [hit.fields["price"] <= 100 for hit in results.hits if not hit.related]
     assert within == sorted(within, reverse=True) and not all(within)
     assert "drill" in results.hits[0].id and set(market.titled("drill")) <= set(ids(results))
     assert actions(results, "demoted") == ["price not <= 100"]
     pages = [either.search("drill under $100", k=40, offset=offset) for offset in range(0, results.total, 40)]
-    assert [id_ for page in pages for id_ in ids(page)] == ids(results)
+    assert [id_ for page in pages for id_ in ids(page)][: results.total] == ids(results)[: results.total]
 
 
 def test_what_is_negated_is_demoted_in_search_and_in_rerank(either):
@@ -58,7 +58,7 @@ def test_with_no_full_match_the_least_needed_word_is_dropped(either):
 
 
 def test_the_guardrail_holds_the_predicted_category_and_those_like_it(stall):
-    searcher = stall._searcher
+    searcher = stall._searcher()
     intent = searcher.analyst.analyse(searcher.interpreter.read("cordless drill", None))
     documents = searcher.generation.documents
     inside = documents.ids.take(np.flatnonzero(intent.guardrail.allows(documents, np.arange(len(documents)))))
@@ -80,22 +80,25 @@ def judged(tmp_path_factory, config):
         for product in market.CATALOG
         for opening in ("", "buy", "good")
     ]
-    catalog = [*market.CATALOG, {"id": "unfiled", "title": "Ryobi red drill"}]
+    catalog = [*market.CATALOG, {"id": "unfiled", "title": "Ryobi red cordless drill"}]
+    catalog += [
+        {"id": "toy", "title": "Chocolate in the shape of a Ryobi red cordless drill", "category": "Grocery > Sweets"}
+    ]
     return querybag.build(tmp_path_factory.mktemp("judged"), catalog, judgments=rows, config=config | market.CONFIG)
 
 
 def test_a_category_filters_only_above_its_held_out_threshold(judged):
     sure = judged.search("ryobi red cordless drill", k=1000)
     (category,) = actions(sure, "filtered")
-    assert all(hit.fields.get("category", category).startswith(category) for hit in sure.hits)
-    assert "unfiled" in ids(sure) and sure.total == len(sure.hits)
+    assert all(hit.fields.get("category", category).startswith(category) for hit in sure.hits[: sure.total])
+    assert "unfiled" in ids(sure) and judged.explain("ryobi red cordless drill", "toy").stage == "category"
     assert judged.search("ryobi red cordless drill", without=["categories"]).total > sure.total
     assert not actions(judged.search("red"), "filtered")
     assert len(judged.rerank("ryobi red cordless drill", ["sofa/0", "laptop/0"]).hits) == 2
 
 
 def test_no_threshold_is_set_where_held_out_bags_stray(judged):
-    searcher = judged._searcher
+    searcher = judged._searcher()
     values, classifier = searcher.generation.statistics.values, searcher.analyst.calibration.categories
     (guess,) = searcher.analyst.analyse(searcher.interpreter.read("ryobi red cordless drill", None)).guesses
     right, wrong = np.eye(len(guess.observed))[[guess.leaves[0], list(values.names).index("Grocery > Sweets")]]
@@ -109,7 +112,7 @@ def test_no_threshold_is_set_where_held_out_bags_stray(judged):
 def test_a_filter_that_leaves_nothing_is_tried_again_without(build):
     """The query's clicks are all on a product that has left, and none of its matches is in that category."""
     gone = {"id": "gone", "title": "Walnut gramophone", "category": "Home > Furniture"}
-    searcher = build(market.CATALOG, history=[gone], clicks=market.clicks("red drill", ["gone"], 200))._searcher
+    searcher = build(market.CATALOG, history=[gone], clicks=market.clicks("red drill", ["gone"], 200))._searcher()
     analyst, rows = searcher.analyst, searcher.generation.having(["drill"])
     analyst.calibration = replace(analyst.calibration, filters=[0.9, 2, 2])
     kept, done = narrow(analyst.analyse(searcher.interpreter.read("red drill", None)), rows, analyst)

@@ -5,7 +5,7 @@ from querybag.bags.feedback import Feedback
 from querybag.bags.weighing import make_bags
 from querybag.inputs.feedback import read_feedback
 from querybag.schema.settings import Settings
-from querybag.store.evidence import Evidence
+from querybag.store.evidence import Evidence, People
 from querybag.store.vectors import Vectors, unit_rows
 
 IDS = [str(number) for number in range(400)]
@@ -18,7 +18,7 @@ def feedback_of(*click_files, judgment_files=()):
     files = [(None, rows) for rows in click_files] + [(rows, None) for rows in judgment_files]
     for change, file in enumerate(files):
         (table,) = read_feedback(*file, Settings())
-        evidence = evidence.adding(table, change, b"secret")
+        evidence = evidence.adding(table, change, People(b"secret", {}))
     return Feedback.of(evidence, IDS, ["en"] * len(IDS), Settings())
 
 

@@ -58,7 +58,7 @@ def test_int8_products_and_the_shortlist(dimensions):
     sketches, kept = Sketches.of(vectors), []
     for query in unit_rows(random.normal(size=(20, dimensions))).astype(np.float32):
         assert vectors.dot(query) == pytest.approx(floats @ query, abs=0.005)
-        shortlist = sketches.shortlist(query, 500)
+        shortlist = sketches.shortlist(query, 500, np.ones(len(floats), bool))
         assert 500 <= len(shortlist) < 800
         kept.append(np.isin(np.argsort(-floats @ query)[:10], shortlist).mean())
     assert np.mean(kept) > 0.93

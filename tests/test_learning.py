@@ -7,8 +7,6 @@ import querybag
 from querybag.encoders.encoder import Encoder
 from querybag.ranking import columns
 from querybag.schema.settings import MODES
-from querybag.search.snapshot import Snapshot
-from querybag.store.folder import Store
 from tests import shop
 from tests.shop import ids
 
@@ -51,9 +49,8 @@ def test_a_learned_ranker_that_loses_is_not_used(build, monkeypatch):
     assert ndcg(index) > 0.8
 
 
-def test_more_feedback_never_lowers_a_score(learned, learned_folder):
-    store = Store(learned_folder)
-    ranker = Snapshot.load(store, store.live()).model.ranker
+def test_more_feedback_never_lowers_a_score(learned):
+    ranker = learned._searcher().snapshot.model.ranker
     matrix = np.random.default_rng(0).uniform(-1, 1, (500, len(columns.NAMES))).astype(np.float32)
     for name in columns.RISING:
         more = matrix.copy()

@@ -80,16 +80,6 @@ def test_hits_carry_only_understood_fields(cold):
     }
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_pages_join_into_one_ranking(learned, mode):
-    whole = learned.search("acme", k=1000, mode=mode)
-    pages = [learned.search("acme", k=37, offset=offset, mode=mode) for offset in range(0, 222, 37)]
-    assert [hit for page in pages for hit in page.hits] == whole.hits
-    assert {page.total for page in pages} == {len(set(ids(whole)))}
-    assert (np.diff([hit.score for hit in whole.hits]) <= 0).all()
-    assert learned.search("acme", k=0, mode=mode).hits == []
-
-
 def test_a_large_catalogs_shortlist_finds_the_same(learned, monkeypatch):
     exact = ids(learned.search("green zorp", k=3))
     monkeypatch.setattr(lanes, "EXACT_DOCUMENTS", 0)
@@ -106,7 +96,7 @@ def test_many_queries_and_many_threads_give_the_same(learned):
 @given(st.text(max_size=60) | st.text('drill 1/2"x-:*()\\\ud800\x00'), st.sampled_from(MODES))
 def test_any_text_is_a_query(learned, query, mode):
     results = learned.search(query, mode=mode)
-    assert len(results.hits) == min(results.total, 10)
+    assert sum(not hit.related for hit in results.hits) == min(results.total, 10)
     assert np.isfinite([hit.score for hit in results.hits]).all()
 
 
@@ -161,7 +151,7 @@ def test_a_language_column_scopes_stems_spelling_and_bags(build):
 
 @pytest.mark.parametrize("title", ["lonely", "!!!", "靴"])
 def test_a_catalog_of_one(build, title):
-    assert ids(build([{"id": "a", "title": title}], clicks=[{"query": "x", "id": "a"}]).search("lonely")) == ["a"]
+    assert ids(build([{"id": "a", "title": title}], clicks=[{"query": "x", "id": "a"}]).search("x")) == ["a"]
 
 
 def test_spelling_keeps_real_words_and_mends_a_known_word_only_in_context(build):

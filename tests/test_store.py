@@ -43,10 +43,10 @@ def folder(cold_folder, tmp_path):
     ("point", "published"),
     [
         (("shutil", "", "copyfile", 1), False),
-        (("numpy", "", "save", 20), False),
-        (("querybag.store.database", "Database", "_insert", 2), False),
-        (("querybag.store.database", "Database", "_insert", 4), False),
-        (("querybag.store.database", "Database", "commit", 1), True),
+        (("querybag.store.records", "", "_save_array", 20), False),
+        (("querybag.store.database", "Database", "insert", 2), False),
+        (("querybag.store.database", "Database", "add_model", 1), False),
+        (("querybag.store.database", "Database", "empty_log", 1), True),
     ],
     ids=str,
 )
@@ -80,16 +80,16 @@ def test_bad_input_leaves_everything_untouched(folder, tmp_path, inputs):
     assert files() == before
 
 
-def test_old_models_are_swept_and_an_open_index_goes_on(folder, cold, build):
+def test_old_models_are_swept_and_an_open_index_follows(folder, build):
     reader = querybag.open(folder)
     for title in ("one", "two", "three"):
         build([{"id": "a", "title": title}])
-    assert [len(list(folder.glob(f"{part}/*"))) for part in ("spaces", "generations", "models")] == [1, 2, 2]
-    assert reader.search("drill") == cold.search("drill")
+    assert [len(list(folder.glob(f"{part}/*"))) for part in ("spaces", "generations", "models")] == [1, 1, 3]
+    assert reader.search("").hits[0].fields == {"title": "three"}
 
 
 def test_a_second_build_or_train_is_refused(folder):
-    with Store(folder).writing(), pytest.raises(querybag.StoreError, match="another build or train"):
+    with Store(folder).learning(), pytest.raises(querybag.StoreError, match="another build or train"):
         querybag.open(folder).train()
 
 

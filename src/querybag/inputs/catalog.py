@@ -50,7 +50,7 @@ def read_changes(source: Source, settings: Settings) -> list[tuple[str, Fields]]
     for table in tables:
         unkept = f"no field that the index keeps ({', '.join(settings.field_types)})"
         table.skip(pl.all_horizontal(pl.exclude(PLACE, "id").is_null()), unkept, "id")
-        for problem in (*table.skipped, *table.notes):
+        for problem in (*table.notes, *table.skipped):
             raise InputError(f"{table.source}, {problem.first}: {problem.reason}. Nothing was changed.")
     return [row for table in tables for row in _rows(table)]
 

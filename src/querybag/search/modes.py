@@ -16,13 +16,12 @@ from querybag.schema.results import Action
 from querybag.schema.settings import MAX_RELATED
 from querybag.search.matches import NOTHING, Matches, Scored
 from querybag.search.narrowing import entity_actions, narrow
-from querybag.search.plausibility import Plausibility, with_better
+from querybag.search.plausibility import COSINE_MARGIN, Plausibility, with_better
 from querybag.search.widening import widen, with_all_words
 from querybag.store.lists import among, union
 from querybag.store.vectors import top
 from querybag.understanding.interpreter import Wording
 
-COSINE_MARGIN = 0.15  # how far behind the nearest a document still matches by its vector alone
 KEYWORD_SHARE = 0.8  # of the best score, for a match where no document has every word
 
 

@@ -145,8 +145,7 @@ class Searcher:
     def _by_mode(self, reading: Reading, request: Request) -> Matches:
         if not self._can_answer(reading.wording):
             return Matches()
-        floors = self.interpreter.model.catalog.floors
-        plausibility = Plausibility(self.generation, floors, self.interpreter.has_word(reading.wording))
+        plausibility = Plausibility.of(reading.wording, self.interpreter, self.generation)
         if reading.intent:
             ranker = self.snapshot.model.ranker
             return modes.match_best(reading.intent, self.analyst, ranker, plausibility, request.without)

@@ -58,7 +58,11 @@ def widen(intent: Intent, analyst: Analyst, without: Collection[str]) -> tuple[R
     if not len(full) and "relaxation" not in without:
         rows, dropped = _relaxed(required, intent, generation)
         kept = [token for token in required if token not in dropped]
-        if dropped and len(kept) >= MIN_KEPT_SHARE * len(required) and any(map(grammar.stands_alone, kept)):
+        if (
+            dropped
+            and len(kept) >= MIN_KEPT_SHARE * len(required)
+            and set(kept) & set(grammar.words(required, language))
+        ):
             found, full = found.adding("relaxation", rows, WINDOW_DEPTH), rows
             actions.append(Action("relaxed", terms.wording(dropped)))
     return found, full, actions

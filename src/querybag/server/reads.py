@@ -1,5 +1,6 @@
 """The routes that anyone may call. Without the token, they say nothing of a query that few users typed."""
 
+import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -82,7 +83,7 @@ def read_routes(index: Index, metrics: Metrics, pictures: Path | None) -> APIRou
         name = image[0] if isinstance(image, list) else image
         if pictures and name.isprintable() and name.lower().endswith(_PICTURES):
             file = (pictures / name).resolve()
-            if file.is_relative_to(pictures.resolve()) and file.is_file():
+            if file.is_relative_to(pictures.resolve()) and os.path.isfile(file):  # noqa: PTH113 - it never raises
                 return FileResponse(file)
         raise HTTPException(404, "No picture for this document.")
 

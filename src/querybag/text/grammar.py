@@ -44,18 +44,17 @@ def is_filler(token: Token, language: str) -> bool:
     return token.word in _FILLERS.get(language, _NONE)
 
 
-def stands_alone(token: Token) -> bool:
-    """Whether it could be a word. Numbers, and the letter or two between them, are found in any nonsense."""
-    return not token.is_number and (len(token.word) > 2 or not token.word.isascii())
+def words(tokens: list[Token], language: str) -> list[Token]:
+    """Those that say something alone. Numbers, fillers, and the letters within a code are found in any nonsense."""
 
+    def is_word(place: int, token: Token) -> bool:
+        touching = [
+            tokens[at] for at in (place - 1, place + 1) if 0 <= at < len(tokens) and not tokens[max(at, place)].gap
+        ]
+        is_whole = len(token.word) > 3 or not any(other.is_number for other in touching)
+        return is_whole and (len(token.word) > 1 or not token.word.isascii()) and not token.word[0].isdigit()
 
-def is_word(token: Token, folded: str) -> bool:
-    """Whether it is no number, and no piece of a code or of a longer run of letters and digits."""
-    beside = folded[max(token.start - 1, 0) : token.start] + folded[token.end : token.end + 1]
-    is_whole = not any(map(str.isdigit, beside))
-    return not token.word[0].isdigit() and (
-        len(token.word) > 3 or (is_whole and (len(token.word) > 1 or not token.word.isascii()))
-    )
+    return [token for place, token in enumerate(tokens) if is_word(place, token) and not is_filler(token, language)]
 
 
 def content(tokens: list[Token], language: str) -> list[Token]:

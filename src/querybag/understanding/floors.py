@@ -11,7 +11,7 @@ from querybag.store.vectors import BLOCK, Vectors
 
 PROBES = 200
 SPREADS = 1.0  # how far above their mean cosine a related document stands, in standard deviations
-MATCH_QUANTILE = 0.25  # of the probes' best cosines
+MATCH_QUANTILE = 0.8  # of the probes' best cosines; a word that the catalog has nothing for does about as well
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from querybag.retrieval.generation import Statistics
 from querybag.store.vectors import top
 from querybag.text import grammar, terms
 from querybag.text.analyzer import Token, analyze, language_code
-from querybag.text.folding import fold, unfolded
+from querybag.text.folding import unfolded
 from querybag.understanding.floors import Floors
 from querybag.understanding.memory import Memory
 from querybag.understanding.names import Names
@@ -24,6 +24,8 @@ from querybag.understanding.words import TitleWords
 
 DEFAULT_BLEND = [1.0, 1.0, 0.3, 0.5]
 GIBBERISH_LETTERS = 2.0  # per piece of the encoder's; a real word has about one more
+JARGON_PIECES, JARGON_LETTERS = 2, 8  # the encoder cuts nonsense into more; a word this long may have one more
+_KEY_RUNS = "qwertyuiop asdfghjkl zxcvbnm abcdefghijklmnopqrstuvwxyz"
 
 
 @dataclass(frozen=True)
@@ -153,16 +155,20 @@ class Interpreter:
 
     def has_word(self, wording: Wording) -> bool:
         """Whether the catalog, the log or the language has a word of the query. If none has, it may be nonsense."""
-        language, memory, folded = wording.language, self.model.memory, fold(wording.corrected)
-        if self.bag_row(wording.typed, language) >= 0:
+        language, frequencies, memory = wording.language, self.statistics.frequencies, self.model.memory
+        words = grammar.words(wording.tokens, language)
+        measures = [token.written for token in wording.tokens if token.written != token.word]
+        if self.bag_row(wording.typed, language) >= 0 or any(
+            frequencies.get(key) or memory.terms.get(key)
+            for key in map(terms.key_of, [*(token.stem for token in words), *measures])
+        ):
             return True
-        words = [token for token in grammar.content(wording.tokens, language) if grammar.is_word(token, folded)]
-        return any(
-            self.statistics.frequencies.get(key := terms.key_of(token.stem))
-            or memory.terms.get(key)
-            or (grammar.stands_alone(token) and self._speller.is_word(token.word, language))
-            for token in words
-        )
+        typed = [token.word for token in words if token.word not in _KEY_RUNS and len(set(token.word)) > 1]
+        if any(self._speller.is_word(word, language) for word in typed):
+            return True
+        pieces = self._pieces(wording.corrected)  # jargon has few: "mp3", "rgb", "downvote"
+        most = JARGON_PIECES + (len("".join(typed)) >= JARGON_LETTERS) if typed else wording.corrected[0].isalpha()
+        return pieces <= most
 
     def is_apart(self, wording: Wording, row: int) -> bool:
         """Whether a rule forbids equating the query with a known one."""

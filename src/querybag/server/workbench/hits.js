@@ -17,7 +17,7 @@ export function picture(id, fields, page) {
 }
 
 export function explanation({ detail, lanes, moves, rank }) {
-  const moved = Object.entries(moves).filter(([name]) => name !== "typical");
+  const moved = Object.entries(moves).filter(([name, amount]) => name !== "typical" && Math.abs(amount) >= 0.005);
   const largest = Math.max(...moved.map(([, amount]) => Math.abs(amount)));
   return h("div.explanation", {},
     h("p", {}, detail, rank && ` Rank ${count(rank)}.`),

@@ -84,7 +84,7 @@ async function search(count = PAGE) {
   const [left, right] = columns.map((column) => $("select", column).value);
   history.replaceState(null, "", `#${new URLSearchParams({ q: query, left, right })}`);
   try {
-    const [first, second, meaning, bag, graded, suggestions] = await Promise.all([
+    const [first, second, meaning, typedBag, graded, suggestions] = await Promise.all([
       post("search", { ...requestOf(columns[0], query), ...shape, facets: facets.slice(0, 30) }, signal),
       post("search", { ...requestOf(columns[1], query), ...shape }, signal),
       query && post("understand", { query }, signal),
@@ -92,6 +92,8 @@ async function search(count = PAGE) {
       gradesOf(query, signal),
       get("suggest", { query: typed, k: 7 }, signal),
     ]);
+    const isCorrected = meaning && meaning.corrected !== query;
+    const bag = typedBag || (isCorrected && (await get("bag", { query: meaning.corrected }, signal)));
     if (signal.aborted) return;
     const top = graded && (graded.top || GRADES.length - 1);
     shown = { query, results: [first, second], top };

@@ -12,7 +12,7 @@ const meter = (name, share, figure = `${Math.round(share * 100)}%`) =>
 const named = (text) => h("span", { dir: "auto", title: text }, text);
 
 function bagPart(bag, page) {
-  if (!bag) return none("None to show. All above is predicted from the catalog and from similar queries.");
+  if (!bag) return none("None to show. Where a query has no clicks or grades, its bag is predicted.");
   return [
     none(`${count(bag.size)} documents, by share`),
     bag.documents.slice(0, BAG_DOCUMENTS).map(({ id, fields, share }) =>
