@@ -76,6 +76,7 @@ def test_a_deleted_document_comes_from_no_lane_and_still_teaches(open_market):
     gone = market.titled("leather", "sofa")
     open_market.set_rules({"rule": [{"query": "couch", "pin": gone[0]}]})
     assert open_market.delete([*gone, "never there"]).unchanged == 1
+    assert open_market.upsert([{"id": gone[0], "price": 1}]).unchanged == 1
     for step in (lambda: None, open_market.compact, open_market.train):
         step()
         for query in ("leather couch", "couch", "", gone[0]):
@@ -83,6 +84,12 @@ def test_a_deleted_document_comes_from_no_lane_and_still_teaches(open_market):
                 results = open_market.search(query, 500, mode=mode, facets=["id"])
                 assert not set(gone) & {*ids(results), *results.facets["id"], *results.understanding.hint.options}
     assert open_market.bag("leather couch").evidence > 40
+
+
+def test_what_has_left_is_no_longer_suggested(open_market):
+    assert {"couch", "circular saw"} <= set(open_market.suggest("c", 50))
+    open_market.delete(market.titled("sofa"))
+    assert open_market.suggest("cou") == open_market.suggest("ashl") == [] and open_market.suggest("circ")
 
 
 def test_an_emptied_catalog_answers_and_fills_again(open_market):

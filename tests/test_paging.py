@@ -129,6 +129,7 @@ def _nested(depth):
         ({"filter": {"or": [{"brand": "a"}] * 200}}, "conditions"),
         ({"filter": {"id": list(range(10_001))}}, "values"),
         ({"facets": [3]}, "facets takes"),
+        ({"k": 1001, "explain": True}, "at most 1,000"),
         ({"model": 7}, "kept are: 1"),
     ],
 )

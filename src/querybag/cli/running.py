@@ -41,7 +41,7 @@ def upsert(
 ) -> None:
     """Add or replace documents. A row with no title changes only the fields that it gives."""
     update = querybag.open(folder).upsert(files, progress=sys.stderr.isatty())
-    done = f"{update.changed:,} changed, {update.embedded:,} of them embedded; {update.unchanged:,} were the same."
+    done = f"{update.changed:,} changed, {update.embedded:,} of them embedded; {update.unchanged:,} needed no change."
     printing.print_json(update) if as_json else printing.say(done)
 
 

@@ -14,35 +14,33 @@ from querybag.store.database import StoredDocument
 
 
 def upsert(follower: Follower, source: Source, progress: Progress) -> Update:
-    source, known = list(source) if isinstance(source, Iterator) else source, list[StoredDocument]()
-    while True:
-        view = follower.view()
-        settings, space = view.generation.settings, view.state.space
-        changes = read_changes(source, settings)
-        with follower.store.database("write") as database:
-            stored = database.documents_named(id_ for id_, _ in changes)
-            old = {document.digest for document in stored.values()}
-            # Embedded first, as other writers wait for the transaction; and again within it, where little is new.
-            known = embed(
-                _applied(changes, stored, settings),
-                {},
-                [*known, *stored.values()],
-                space,
-                view.encoder,
-                settings,
-                progress,
-            )
-            with database.changing() as number:
-                live = follower.view()
-                if (live.generation.settings, live.state.space) != (settings, space):
-                    continue  # a build came between
-                stored = database.documents_named(id_ for id_, _ in changes)
-                documents = embed(
-                    _applied(changes, stored, settings), {}, known, space, view.encoder, settings, progress
-                )
-                changed = [document for document in documents if not _is_same(document, stored.get(document.id))]
-                database.change_documents(changed, number)
-        return Update(len(changed), len(documents) - len(changed), sum(d.digest not in old for d in changed))
+    source = list(source) if isinstance(source, Iterator) else source
+    while (update := _try_upsert(follower, source, progress)) is None:
+        pass
+    return update
+
+
+def _try_upsert(follower: Follower, source: Source, progress: Progress) -> Update | None:
+    """None if a build has changed the settings or the vector space meanwhile."""
+    view = follower.view()
+    settings, space = view.generation.settings, view.state.space
+    changes = read_changes(source, settings)
+    ids = list(dict.fromkeys(id_ for id_, _ in changes))
+
+    def documents(stored: dict[str, StoredDocument], *known: StoredDocument) -> list[StoredDocument]:
+        fields = _applied(changes, stored, settings)
+        return embed(fields, {}, [*known, *stored.values()], space, view.encoder, settings, progress)
+
+    with follower.store.database("write") as database:
+        embedded = documents(database.documents_named(ids))  # before the transaction, which others wait for
+        with database.changing() as number:
+            live, stored = follower.view(), database.documents_named(ids)
+            if (live.generation.settings, live.state.space) != (settings, space):
+                return None
+            changed = [new for new in documents(stored, *embedded) if not _is_same(new, stored.get(new.id))]
+            database.change_documents(changed, number)
+    old = {document.digest for document in stored.values()}
+    return Update(len(changed), len(ids) - len(changed), sum(new.digest not in old for new in changed))
 
 
 def delete(follower: Follower, ids: Iterable[str]) -> Update:
@@ -59,7 +57,9 @@ def _applied(changes: list[tuple[str, Fields]], stored: dict[str, StoredDocument
     """A row with a title is the whole document. One without changes only the fields that it gives."""
     documents: Catalog = {}
     for id_, given in changes:
-        before = documents.get(id_) or (stored[id_].fields if id_ in stored and stored[id_].listed else {})
+        if "title" not in given and id_ not in documents and id_ in stored and not stored[id_].listed:
+            continue  # a price feed lags behind deletions, and must neither fail for that nor undo them
+        before = documents.get(id_) or (stored[id_].fields if id_ in stored else {})
         fields = given if "title" in given else before | given
         if not any(settings.field_types.get(name) == "text" for name in fields):
             raise InputError(

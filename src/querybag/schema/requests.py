@@ -45,6 +45,8 @@ class Request:
         most, counts = settings.MAX_RESULTS, (self.k, self.offset)
         if not all(isinstance(n, Integral) and n >= 0 for n in counts) or sum(counts) > most:
             raise InputError(f"k and offset must be whole numbers from 0, and at most {most:,} together.")
+        if (self.explain or self.highlight) and self.k > settings.MAX_EXPLAINED:
+            raise InputError(f"With explain or highlight, k can be at most {settings.MAX_EXPLAINED:,}.")
         checked = {
             "query": checked_query(self.query),
             "k": int(self.k),

@@ -12,7 +12,7 @@ MAX_RESULTS = 10_000  # for k + offset, and for the candidates of one rerank
 MAX_INSIGHTS = 200_000
 MAX_FILTER_DEPTH, MAX_FILTER_CONDITIONS, MAX_FILTER_VALUES = 8, 200, 10_000
 MAX_FACETS, MAX_FACET_SIZE, MAX_SORTS = 30, 1000, 4
-MAX_RELATED = 100
+MAX_RELATED, MAX_EXPLAINED = 100, 1000  # hits on one page; the second is for highlights too
 
 FIELD_TYPES = ("text", "keyword", "number", "category")
 CATALOG_FIELDS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -106,12 +107,23 @@ class Searcher:
         return self._results(hits, len(hits), reading, actions, "best", {})
 
     def suggest(self, typed: str, count: int) -> list[str]:
-        return self.snapshot.model.suggestions.complete(typed, count)
+        model = self.snapshot.model
+        if model.catalog_change == self.generation.change:
+            return model.suggestions.complete(typed, count)
+        return list(islice(filter(self._leads_somewhere, model.suggestions.complete(typed, 3 * count + 20)), count))
 
     def bag(self, query: str, language: str | None) -> Bag | None:
         wording = self.interpreter.read(query, language, corrected=False)
         row, bags = self.interpreter.bag_row(wording.typed, wording.language), self.interpreter.model.memory.bags
         return bags.describe(row) if row >= 0 and bags.evidence[row] else None
+
+    def _leads_somewhere(self, query: str) -> bool:
+        """Its documents may have been deleted since the model was trained."""
+        wording, bags = self.interpreter.read(query, None, corrected=False), self.interpreter.model.memory.bags
+        row = self.interpreter.bag_row(wording.typed, wording.language)
+        if row >= 0 and (self.generation.rows[bags.keys[bags.members[row][0]]] >= 0).any():
+            return True
+        return bool(wording.tokens) and len(self.generation.having(token.stem for token in wording.tokens)) > 0
 
     def _wording(self, request: Request) -> Wording:
         return self.interpreter.read(request.query, request.language, corrected="spelling" not in request.without)

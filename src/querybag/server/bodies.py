@@ -52,7 +52,11 @@ class Rerank(Understand):
     ids: list[Id | Document] = Field(max_length=settings.MAX_RESULTS)
 
 
-class Event(Body):
+class Row(Body):
+    model_config = ConfigDict(extra="ignore")  # as in a file
+
+
+class Event(Row):
     query: Text
     id: Id | None = Field(None, description="None for a search that has no click.")
     action: Name | None = Field(None, examples=["impression", "click", "cart", "purchase"])
@@ -66,7 +70,7 @@ class Event(Body):
     language: Name | None = None
 
 
-class Judgment(Body):
+class Judgment(Row):
     query: Text
     id: Id
     grade: float = 1

@@ -11,6 +11,7 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from io import FileIO
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,7 +35,7 @@ class Busy(Exception):
 class Store:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
-        self._bell = self.path / BELL_FILE
+        self._bell = str(self.path / BELL_FILE)
 
     def part(self, kind: str, name: str) -> Path:
         return self.path / f"{kind}s" / name
@@ -63,7 +64,8 @@ class Store:
     def bell(self) -> bytes | None:
         """The stamp of the last change that was begun, or None if the folder has gone."""
         try:
-            return self._bell.read_bytes()
+            with FileIO(self._bell) as bell:
+                return bell.read(8)
         except OSError:
             return None
 

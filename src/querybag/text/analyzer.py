@@ -1,7 +1,7 @@
 """The one analyzer, for documents and queries alike."""
 
 import threading
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import regex
@@ -121,7 +121,7 @@ def stem(word: str, language: str) -> str:
         return (stemmer and stemmer.stemWord(word)) or word
 
 
-@cache
+@lru_cache(maxsize=256)
 def _stemmer(language: str) -> Stemmer.Stemmer | None:
     try:
         return Stemmer.Stemmer(language, 0)
