@@ -22,6 +22,12 @@ def test_a_word_that_no_document_has_matches_by_meaning_and_not_everything(stall
     assert results.total >= 6 and all("sofa" in hit.fields["title"] for hit in results.hits[: results.total])
 
 
+def test_the_thing_itself_is_not_dropped_to_match_all_of_a_colour(either):
+    results = either.search("black kayak")
+    assert "relaxed" not in [action.kind for action in results.actions]
+    assert results.total < either.search("black").total
+
+
 def test_a_stray_click_makes_no_match(open_market):
     open_market.train(clicks=[{"query": "sofa", "id": "apple juice/0", "user": "stray"}], force=True)
     assert "sofa" in open_market.search("sofa", sort="price").hits[0].fields["title"]

@@ -63,8 +63,10 @@ def widen(intent: Intent, analyst: Analyst, without: Collection[str]) -> tuple[R
             and len(kept) >= MIN_KEPT_SHARE * len(required)
             and set(kept) & set(grammar.words(required, language))
         ):
-            found, full = found.adding("relaxation", rows, WINDOW_DEPTH), rows
-            actions.append(Action("relaxed", terms.wording(dropped)))
+            found = found.adding("relaxation", rows, WINDOW_DEPTH)
+            if wants.head >= 0 and wants.tokens[wants.head] in kept:  # "red kayak" must not match all that is red
+                full = rows
+                actions.append(Action("relaxed", terms.wording(dropped)))
     return found, full, actions
 
 
