@@ -25,7 +25,7 @@ def print_table(table: Table) -> None:
 
 def run(name: str, scratch: Path, options: argparse.Namespace) -> Iterator[Table]:
     if name == "speed":
-        yield run_speed(options.data, scratch)
+        yield from run_speed(options.data, scratch)
     elif name == "queryner":
         yield run_entities(options.data, scratch, options.seed, tune=options.tune)
     elif name == "fashion":  # it has no split, so tuning damages other rows

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import bm25s
@@ -15,20 +15,17 @@ from sentence_transformers import SentenceTransformer
 import querybag
 from benchmarks import datasets, peers
 from benchmarks.checks import Check, Table
+from benchmarks.engine import run_engine
+from benchmarks.servers import OPENSEARCH
+from benchmarks.timing import timed_in_turns
 
-WARM_UP = 50
-ROUNDS = 4  # the two take turns, each on queries it has not had, so that both meet the same noise
 
-
-def run_speed(folder: Path, scratch: Path) -> Table:
+def run_speed(folder: Path, scratch: Path) -> Iterator[Table]:
     data = datasets.load(folder, "homedepot")
     seconds, gigabytes = _build(folder / "homedepot", scratch / "timed")
     peer_seconds, peer_search = _usual_stack(data.catalog["title"].to_list())
     searches = {"querybag": querybag.open(scratch / "timed").search, "usual stack": peer_search}
-    times: dict[str, list[float]] = {name: [] for name in searches}
-    for turn in range(ROUNDS):
-        for name, search in searches.items():
-            times[name] += [_milliseconds(search, query) for query in data.queries[turn::ROUNDS]][WARM_UP:]
+    times = timed_in_turns(searches, data.queries)
     figures = {
         name: {
             "build s": build,
@@ -43,7 +40,11 @@ def run_speed(folder: Path, scratch: Path) -> Table:
         Check("build's peak memory, GB", gigabytes, 3, at_most=True),
         Check("unseen query, times as fast at p50", speed_up, 2),
     ]
-    return Table("speed", figures, checks)
+    yield Table("speed", figures, checks)
+    if OPENSEARCH in os.environ:
+        yield run_engine(data, scratch / "timed", peer_search)
+    else:
+        print("The engine's table is left out: run this under `python -m benchmarks.servers`.", file=sys.stderr)
 
 
 def _build(folder: Path, index: Path) -> tuple[float, float]:
@@ -74,9 +75,3 @@ def _usual_stack(titles: list[str]) -> tuple[float, Callable[[str], object]]:
         return peers.fuse(near[0].tolist(), found[0].tolist())[:10]
 
     return seconds, search
-
-
-def _milliseconds(search: Callable[[str], object], query: str) -> float:
-    start = time.perf_counter()
-    search(query)
-    return 1000 * (time.perf_counter() - start)

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import settings
 
 import querybag
+from benchmarks.servers import OPENSEARCH
 from querybag.encoders.model_files import install_encoder
 from querybag.schema.settings import EncoderSettings
-from tests import boutique, market, shop
+from tests import boutique, engines, market, shop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -122,4 +123,24 @@ def open_market(market_copy):
 def boutique_folder(tmp_path_factory, config):
     folder = tmp_path_factory.mktemp("boutique")
     querybag.build(folder, boutique.CATALOG, config=config | boutique.CONFIG)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def opensearch():
+    return engines.server(OPENSEARCH)
+
+
+@pytest.fixture(scope="session")
+def site(opensearch):
+    """The marketplace in a site's own three-shard index."""
+    with engines.site_index(opensearch, market.CATALOG) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def site_folder(site, tmp_path_factory, config):
+    """Built from that index."""
+    folder = tmp_path_factory.mktemp("site")
+    querybag.build(folder, site, clicks=market.LOG, config=config | market.CONFIG | engines.COLUMNS)
     return folder

@@ -14,6 +14,7 @@ import querybag
 from benchmarks.serving import OWNER, serving
 from querybag.schema.results import as_json
 from querybag.server.app import create_app
+from querybag.server.running import Setup
 from tests import market
 
 WRITES = [
@@ -163,7 +164,7 @@ def test_a_limit_gets_a_short_refusal(owner, path, body, status, message):
 
 def test_a_long_queue_is_refused(folder, monkeypatch):
     async def burst():
-        transport = httpx.ASGITransport(create_app(folder, ""))
+        transport = httpx.ASGITransport(create_app(Setup(folder), ""))
         async with httpx.AsyncClient(transport=transport, base_url="http://test") as client:
             replies = await asyncio.gather(*(client.post("/search", json={"query": "sofa"}) for _ in range(9)))
             return [reply.status_code for reply in (*replies, await client.get("/health"))]

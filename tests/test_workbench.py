@@ -23,7 +23,7 @@ def folder(busy, market_folder, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def site(folder):
+def browsing(folder):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not chromium:
         pytest.skip("Chromium is not on the PATH")
@@ -32,9 +32,9 @@ def site(folder):
 
 
 @pytest.fixture
-def page(site):
+def page(browsing):
     """It fails on a script's error, or on a request to another address."""
-    browser, address = site
+    browser, address = browsing
     page, faults = browser.new_page(viewport={"width": 1400, "height": 900}), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

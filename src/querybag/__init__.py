@@ -2,12 +2,22 @@
 
 from typing import TYPE_CHECKING, Any
 
-from querybag.schema.errors import ConfigError, EncoderError, InputError, QuerybagError, StoreError
+from querybag.schema.errors import ConfigError, EncoderError, EngineError, InputError, QuerybagError, StoreError
 
 if TYPE_CHECKING:
     from querybag.index import Index, build, open
 
-__all__ = ["ConfigError", "EncoderError", "Index", "InputError", "QuerybagError", "StoreError", "build", "open"]
+__all__ = [
+    "ConfigError",
+    "EncoderError",
+    "EngineError",
+    "Index",
+    "InputError",
+    "QuerybagError",
+    "StoreError",
+    "build",
+    "open",
+]
 
 
 def __getattr__(name: str) -> Any:

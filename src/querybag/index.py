@@ -6,7 +6,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from querybag.engines.engine import Engine
+from querybag.engines.naming import Naming
+from querybag.engines.pgvector import Table
+from querybag.front.candidates import searcher_over
+from querybag.front.front import Front
 from querybag.inputs.toml import Toml
+from querybag.retrieval.lanes import VectorLane
 from querybag.schema.errors import InputError, StoreError
 from querybag.schema.progress import Progress, reporting, silent, tracked
 from querybag.schema.reports import (
@@ -17,13 +23,18 @@ from querybag.schema.reports import (
     InputReport,
     Insights,
     Status,
+    Synced,
     Training,
     Update,
 )
 from querybag.schema.requests import Options, Request, checked_count, checked_query
-from querybag.schema.results import Bag, Comparison, Explanation, Results, Understanding
-from querybag.schema.settings import MAX_FACET_SIZE, MAX_INSIGHTS, MAX_RESULTS
+from querybag.schema.results import Bag, Comparison, Explanation, Hit, Results, Understanding
+from querybag.schema.settings import ENGINE_MODES, ENGINE_SECONDS, MAX_FACET_SIZE, MAX_INSIGHTS, MAX_RESULTS, MODES
+from querybag.search import recalling
 from querybag.search.following import Follower
+from querybag.search.replica import Replica, is_bundle
+from querybag.search.reranking import rerank
+from querybag.search.searcher import Searcher
 from querybag.store.folder import Store
 
 if TYPE_CHECKING:  # what only reads files or learns is imported when it is needed, so that a search starts quickly
@@ -65,24 +76,40 @@ def build(
     return index
 
 
-def open(path: PathLike) -> "Index":
-    """Open the index in the folder `path`."""
-    return Index(path)
+def open(
+    path: PathLike,
+    *,
+    engine: str | None = None,
+    policy: str = "first",
+    engine_query: Mapping[str, Any] | None = None,
+    timeout: float = ENGINE_SECONDS,
+    vectors: str | None = None,
+) -> "Index":
+    """Open the index, or the bundle, in the folder `path`.
+
+    With `engine`, the address of an OpenSearch or Elasticsearch index, searches take their candidates from there.
+    `engine_query` is the site's own search, with "{query}" for the text. `vectors` is the address of a PostgreSQL
+    table that `export` has filled, to use as the vector lane.
+    """
+    front = None if engine is None else Front(Engine(engine, timeout), policy, engine_query)
+    return Index(path, front, None if vectors is None else Table(vectors).nearest)
 
 
 class Index:
     """A built index. Each call sees every change that any process has made, and may come from any thread."""
 
-    def __init__(self, path: PathLike) -> None:
-        self._store = Store(path)
-        self._follower = Follower(self._store)
-        self._searcher = self._follower.searcher
+    def __init__(self, path: PathLike, front: Front | None = None, lane: VectorLane | None = None) -> None:
+        self._store, self._front = Store(path), front
+        self._source = Replica(self._store.path, lane) if is_bundle(self._store.path) else Follower(self._store, lane)
+        self._searcher = self._source.searcher
         self._searcher()
+        self.modes = (*(MODES if isinstance(self._source, Follower) else ["best"]), *(ENGINE_MODES if front else ()))
+        """Those that `search` takes."""
         self.training: Training | None = None
         """The outcome of the `build` or `train` that this object last ran."""
 
     def __len__(self) -> int:
-        return self._follower.view().generation.statistics.documents
+        return self.status().documents
 
     def __repr__(self) -> str:
         return f"<querybag.Index {str(self._store.path)!r}: {len(self):,} documents>"
@@ -104,6 +131,7 @@ class Index:
         language: str | None = None,
         without: Collection[str] = (),
         model: int | None = None,
+        engine_query: Mapping[str, Any] | None = None,
     ) -> Results:
         """The `k` best documents from `offset` on. An empty query browses the catalog.
 
@@ -112,9 +140,24 @@ class Index:
         what I typed". `model` is the version of a kept model.
         """
         request = Request(
-            query, k, offset, mode, filter, facets, facet_size, sort, collapse, highlight, explain, language, without
+            query,
+            k,
+            offset,
+            mode,
+            filter,
+            facets,
+            facet_size,
+            sort,
+            collapse,
+            highlight,
+            explain,
+            language,
+            without,
+            engine_query,
         )
-        return self._searcher(model).search(request)
+        if self._front and mode in ("best", *ENGINE_MODES):
+            return self._front.search(self._searcher(model), request)
+        return self._own(request, model).search(request)
 
     def search_many(
         self,
@@ -144,11 +187,16 @@ class Index:
         **options: Unpack[Options],
     ) -> Explanation:
         """Why a document stands where it does in this search, or the stage that lost it."""
-        return self._searcher(model).explain(Request(query, k, offset, mode, **options), str(id))
+        request = Request(query, k, offset, mode, **options)
+        return self._own(request, model).explain(request, str(id))
 
     def understand(self, query: str, *, language: str | None = None, model: int | None = None) -> Understanding:
         """What a query means: its spelling, vector, specificity, categories, entities and equivalents."""
-        return self._searcher(model).understand(query, language)
+        request = Request(query, language=language)
+        if self._front:
+            return self._front.understand(self._searcher(model), request)
+        searcher = self._own(request, model)
+        return searcher.reader.understand(request, Naming.assumed(searcher.generation.settings))
 
     def understand_many(
         self, queries: Iterable[str], *, language: str | None = None, progress: Progress | bool = False
@@ -160,11 +208,11 @@ class Index:
 
     def compare(self, query: str, other: str, *, language: str | None = None) -> Comparison:
         """How similar two queries' bags are, and whether that makes them equivalent."""
-        return self._searcher().compare((checked_query(query), checked_query(other)), language)
+        return self._follower.searcher().reader.compare((checked_query(query), checked_query(other)), language)
 
     def suggest(self, typed: str, k: int = 10) -> list[str]:
         """At most `k` queries that complete what has been typed, best first."""
-        return self._searcher().suggest(checked_query(typed), checked_count("k", k, MAX_RESULTS))
+        return recalling.suggestions(self._searcher(), checked_query(typed), checked_count("k", k, MAX_RESULTS))
 
     def rerank(
         self,
@@ -177,12 +225,16 @@ class Index:
         """Order another engine's hits: ids, or dicts of an id and fields. All of them come back."""
         from querybag.inputs.catalog import read_candidates
 
-        searcher = self._searcher(model)
-        return searcher.rerank(query, read_candidates(ids, searcher.generation.settings), language)
+        searcher, given = self._searcher(model), list(ids) if isinstance(ids, Iterator) else ids
+        request, candidates = Request(query, language=language), read_candidates(given, searcher.generation.settings)
+        if isinstance(self._source, Replica):
+            sources = [hit.get("fields", hit) if isinstance(hit, Mapping) else None for hit in given]
+            searcher = searcher_over([Hit(id_, 0.0, fields, {}) for id_, fields in candidates], sources, searcher)
+        return rerank(searcher, request, candidates)
 
     def bag(self, query: str, *, language: str | None = None, model: int | None = None) -> Bag | None:
         """The query's observed bag, or None if it has no clicks and no relevant judgment."""
-        return self._searcher(model).bag(checked_query(query), language)
+        return recalling.bag_of(self._searcher(model), checked_query(query), language)
 
     def queries_of(self, id: str, *, inferred: bool = False) -> dict[str, float]:
         """A document's bag of queries, each with its share, largest first; or the one that `enrich` `inferred`."""
@@ -197,7 +249,7 @@ class Index:
 
     def status(self) -> Status:
         """How many documents there are, their fields, and the kept models."""
-        return self._follower.view().status()
+        return self._source.status()
 
     def upsert(self, documents: "Source", *, compact: bool = True, progress: Progress | bool = False) -> Update:
         """Add or replace documents, all or none. A row with no title changes only the fields that it gives.
@@ -230,13 +282,13 @@ class Index:
         """Store events or grades for the next `train`. An event with no timestamp happened now."""
         from querybag.pipeline.recording import record
 
-        return record(self._store, judgments, clicks, self._follower.view().generation.settings)
+        return record(self._follower.store, judgments, clicks, self._follower.view().generation.settings)
 
     def grades(self, query: str, *, source: str = "") -> Grades:
         """The grades that one source has given for a query as it was typed, trained on or not."""
         from querybag.pipeline.recording import grades_of
 
-        return grades_of(self._store, checked_query(query).strip(), checked_query(source))
+        return grades_of(self._follower.store, checked_query(query).strip(), checked_query(source))
 
     def forget(
         self, *, user: Ids = (), session: Ids = (), document: Ids = (), progress: Progress | bool = False
@@ -256,7 +308,7 @@ class Index:
         from querybag.pipeline.publishing import set_rules
 
         read = read_rules(rules, self._follower.view().generation.settings)
-        with self._store.database("write") as database, database.changing():
+        with self._follower.store.database("write") as database, database.changing():
             set_rules(database, read)
         named = {id_ for rule in read.queries for id_ in (*rule.pin, *rule.bury, *rule.hide)}
         return sorted(named - self.documents(named).keys())
@@ -285,7 +337,7 @@ class Index:
         """Make the previous model live, or any that is kept, and return its version. The catalog stays as it is."""
         from querybag.pipeline.publishing import roll_back
 
-        return roll_back(self._store, version)
+        return roll_back(self._follower.store, version)
 
     def evaluate(
         self,
@@ -305,9 +357,15 @@ class Index:
 
         with reporting(progress) as callback:
             if judgments is None and clicks is None:
-                evaluation = evaluate_recorded(self._searcher(model), self._store, callback)
+                evaluation = evaluate_recorded(self._searcher(model), self._follower.store, callback, self._front)
             else:
-                evaluation = evaluate_feedback(self._searcher(model), judgments, clicks, callback)
+                evaluation = evaluate_feedback(
+                    self._searcher(model) if self._front else self._follower.searcher(model),
+                    judgments,
+                    clicks,
+                    callback,
+                    self._front,
+                )
         self.save_evaluation(evaluation, report=report, trec=trec)
         return evaluation
 
@@ -363,13 +421,71 @@ class Index:
         from querybag.evaluation.sheets import write_sheets
 
         with reporting(progress) as callback:
-            insights = find_insights(self._searcher(), checked_count("limit", limit, MAX_INSIGHTS), callback)
+            insights = find_insights(self._follower.searcher(), checked_count("limit", limit, MAX_INSIGHTS), callback)
         with _writing():
             if out is not None:
                 write_sheets(insights, out)
             if report is not None:
                 write_insights(insights, self._store.path.name, report)
         return insights
+
+    def sync(self, *, force: bool = False, progress: Progress | bool = False) -> Synced:
+        """Take over the engine's new, changed and deleted documents. Deleting more than half takes `force`."""
+        from querybag.pipeline.syncing import sync
+
+        if not self._front:
+            raise InputError("There is no engine to sync with. Open the index with engine=.")
+        with reporting(progress) as report:
+            synced = sync(self._follower, self._front.engine.connection, report, force=force)
+            self._tidy(True, report)
+        return synced
+
+    def export(
+        self,
+        *,
+        opensearch: str | None = None,
+        shards: int = 1,
+        postgres: str | None = None,
+        synonyms: PathLike | None = None,
+        parquet: PathLike | None = None,
+        bundle: PathLike | None = None,
+        progress: Progress | bool = False,
+    ) -> None:
+        """Send the documents to an engine's alias or a PostgreSQL table; write synonyms, Parquet tables or a bundle."""
+        from querybag.exports import documents, files
+        from querybag.exports.bundle import write_bundle
+
+        searcher = self._follower.searcher()
+        if not any((opensearch, postgres, synonyms, parquet, bundle)):
+            raise InputError("Name where to export to: opensearch, postgres, synonyms, parquet or bundle.")
+        with reporting(progress) as report, _writing():
+            if synonyms:
+                files.write_synonyms(searcher, Path(synonyms))
+            if parquet:
+                files.write_tables(searcher, Path(parquet), report)
+            if bundle:
+                write_bundle(self._follower, Path(bundle), report)
+            if postgres:
+                documents.to_postgres(searcher.snapshot, postgres, report)
+            if opensearch:
+                documents.to_engine(searcher.snapshot, opensearch, checked_count("shards", shards, 1024), report)
+
+    @property
+    def _follower(self) -> Follower:
+        if isinstance(self._source, Replica):
+            raise InputError(
+                f"{self._store.path.name}: a bundle is read-only and has no documents. "
+                "Open it with an engine to search; for all else, use the index that it was exported from."
+            )
+        return self._source
+
+    def _own(self, request: Request, model: int | None) -> Searcher:
+        """For a request that the index answers by itself."""
+        if request.mode in ENGINE_MODES or request.engine_query is not None:
+            raise InputError(
+                f"engine_query and the modes {', '.join(ENGINE_MODES)} are for a search through an engine."
+            )
+        return self._follower.searcher(model)
 
     def _tidy(self, allowed: bool, progress: Progress) -> None:
         if allowed and self.status().compaction_due:

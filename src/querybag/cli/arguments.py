@@ -8,11 +8,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from querybag.schema.errors import InputError
-from querybag.schema.settings import MODES, PARTS
+from querybag.schema.settings import ENGINE_MODES, MODES, PARTS, POLICIES
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The index folder.", show_default=False)]
 Query = Annotated[str, Argument(metavar="QUERY", show_default=False)]
-Clicks = Annotated[list[Path] | None, Option(metavar="FILE", help="A click log. May be repeated.")]
+Clicks = Annotated[list[str] | None, Option(metavar="FILE", help="A click log, or its index's URL. May be repeated.")]
 Judgments = Annotated[list[Path] | None, Option(metavar="FILE", help="Relevance judgments. May be repeated.")]
 Spans = Annotated[list[Path] | None, Option(metavar="FILE", help="Queries with labelled entities. May be repeated.")]
 Queries = Annotated[Path, Argument(metavar="FILE", help="A query on each line; - for standard input.")]
@@ -23,12 +23,18 @@ Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 NoPublish = Annotated[bool, Option("--no-publish", help="Only report: change nothing.")]
 Count = Annotated[int, Option("-k", metavar="N", help="How many hits.")]
 Offset = Annotated[int, Option(metavar="N", help="How many hits to pass over.")]
-Mode = Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(MODES)}.")]
+Mode = Annotated[
+    str, Option(metavar="NAME", help=f"One of: {', '.join(MODES)}; or with --engine: {', '.join(ENGINE_MODES)}.")
+]
 Language = Annotated[str | None, Option(metavar="CODE", help="The query's language, if the index has several.")]
 Version = Annotated[int | None, Option(metavar="VERSION", help="A kept model, in place of the live one.")]
 Filter = Annotated[str | None, Option(metavar="JSON", help='Such as \'{"brand": "Ryobi", "price": {"lte": 100}}\'.')]
 Sort = Annotated[list[str] | None, Option(metavar="FIELD", help="-FIELD for the highest first. May be repeated.")]
 Collapse = Annotated[bool, Option(help="One hit for each group of variants.")]
+Engine = Annotated[str | None, Option(metavar="URL", help="Search through this OpenSearch or Elasticsearch index.")]
+Policy = Annotated[str, Option(metavar="NAME", help=f"With --engine, one of: {', '.join(POLICIES)}.")]
+EngineQuery = Annotated[Path | None, Option(metavar="FILE.json", help='Your own search, with "{query}" for the text.')]
+Vectors = Annotated[str | None, Option(metavar="URL", help="A PostgreSQL table to use as the vector lane.")]
 Host = Annotated[str, Option(metavar="HOST", help="The address to listen on.")]
 Port = Annotated[int, Option(metavar="PORT", help="0 for any that is free.")]
 
@@ -59,3 +65,9 @@ def parsed(text: str | None, place: object, wanted: str) -> Any:
 
 def filter_of(text: str | None) -> Any:
     return parsed(text, "--filter", """an object in single quotes, such as '{"brand": "Ryobi"}'""")
+
+
+def connections(engine: str | None, policy: str, query: Path | None, vectors: str | None) -> dict[str, Any]:
+    """The arguments of `querybag.open`."""
+    template = parsed(text_of(query), query, "the body of a search") if query else None
+    return {"engine": engine, "policy": policy, "engine_query": template, "vectors": vectors}

@@ -10,17 +10,22 @@ from querybag.cli import printing
 from querybag.cli.arguments import (
     Collapse,
     Count,
+    Engine,
+    EngineQuery,
     Filter,
     Folder,
     Json,
     Language,
     Mode,
     Offset,
+    Policy,
     Queries,
     Query,
     Sort,
+    Vectors,
     Version,
     Without,
+    connections,
     filter_of,
     lines_of,
     parsed,
@@ -45,12 +50,17 @@ def search(
     without: Without = None,
     language: Language = None,
     model: Version = None,
+    engine: Engine = None,
+    policy: Policy = "first",
+    engine_query: EngineQuery = None,
+    vectors: Vectors = None,
     as_json: Json = False,
 ) -> None:
     """Search an index. An empty query browses it."""
     shape = Options(facets=facet, sort=sort, collapse=collapse, highlight=highlight, explain=explain)
     shape |= Options(filter=filter_of(filter), language=language, without=without or ())
-    results = querybag.open(folder).search(query, k, offset, mode, model=model, **shape)
+    index = querybag.open(folder, **connections(engine, policy, engine_query, vectors))
+    results = index.search(query, k, offset, mode, model=model, **shape)
     printing.print_json(results) if as_json else printing.print_results(results, offset)
 
 
@@ -85,11 +95,16 @@ def search_many(
     without: Without = None,
     language: Language = None,
     model: Version = None,
+    engine: Engine = None,
+    policy: Policy = "first",
+    engine_query: EngineQuery = None,
+    vectors: Vectors = None,
     as_json: Json = False,
 ) -> None:
     """Search for each query in a file."""
     shape = Options(filter=filter_of(filter), sort=sort, language=language, without=without or ())
-    found = querybag.open(folder).search_many(lines_of(queries), k, mode=mode, model=model, progress=True, **shape)
+    index = querybag.open(folder, **connections(engine, policy, engine_query, vectors))
+    found = index.search_many(lines_of(queries), k, mode=mode, model=model, progress=True, **shape)
     if as_json:
         printing.print_json(found)
         return
@@ -98,9 +113,11 @@ def search_many(
         printing.say()
 
 
-def understand(folder: Folder, query: Query, language: Language = None, as_json: Json = False) -> None:
+def understand(
+    folder: Folder, query: Query, language: Language = None, engine: Engine = None, as_json: Json = False
+) -> None:
     """Say what a query means."""
-    meaning = querybag.open(folder).understand(query, language=language)
+    meaning = querybag.open(folder, engine=engine).understand(query, language=language)
     printing.print_json(meaning) if as_json else printing.print_understanding(meaning)
 
 

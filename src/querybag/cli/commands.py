@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from querybag.cli import asking, demo, learning, printing, running
+from querybag.cli import asking, connecting, demo, learning, printing, running
 from querybag.schema.errors import QuerybagError
 
 MISTAKE = 2  # an exit code
@@ -33,6 +33,8 @@ for change in (
     running.rules,
     running.rollback,
     running.status,
+    connecting.sync,
+    connecting.export,
 ):
     app.command()(change)
 

@@ -46,7 +46,9 @@ def demo(
         _compare(querybag.build(folder, list(_catalog()), judgments=ICONS / "judgments.csv.gz", progress=True))
         if serve:
             token = os.environ["QUERYBAG_TOKEN"] = secrets.token_urlsafe(24)
-            running.serve(folder, "127.0.0.1", port, 1, None, lambda at: _open(f"{at}#q=breakfast&token={token}"))
+            running.serve(
+                running.Setup(folder), "127.0.0.1", port, 1, lambda at: _open(f"{at}#q=breakfast&token={token}")
+            )
 
 
 def _catalog() -> Iterator[dict[str, str]]:

@@ -11,15 +11,20 @@ import querybag
 from querybag.cli import printing
 from querybag.cli.arguments import (
     Clicks,
+    Engine,
+    EngineQuery,
     Folder,
     Json,
     Judgments,
     NoPublish,
     Out,
+    Policy,
     Report,
     Spans,
+    Vectors,
     Version,
     check_writable,
+    connections,
 )
 
 REFUSED = 3  # an exit code
@@ -27,7 +32,7 @@ REFUSED = 3  # an exit code
 
 def build(
     folder: Folder,
-    catalog: Annotated[list[Path], Option(metavar="FILE", help="The documents. May be repeated.")],
+    catalog: Annotated[list[str], Option(metavar="FILE", help="The documents, or their index's URL. May be repeated.")],
     clicks: Clicks = None,
     judgments: Judgments = None,
     history: Annotated[list[Path] | None, Option(metavar="FILE", help="Products that have left the catalog.")] = None,
@@ -85,13 +90,17 @@ def evaluate(
     judgments: Judgments = None,
     clicks: Clicks = None,
     model: Version = None,
+    engine: Engine = None,
+    policy: Policy = "first",
+    engine_query: EngineQuery = None,
+    vectors: Vectors = None,
     report: Report = None,
     trec: Annotated[Path | None, Option(metavar="DIR", help="Write TREC runs, qrels and topics here.")] = None,
     as_json: Json = False,
 ) -> None:
     """Measure every mode on judgments or clicks. With neither, compare the variants in the recorded events."""
     check_writable(report)
-    index = querybag.open(folder)
+    index = querybag.open(folder, **connections(engine, policy, engine_query, vectors))
     evaluation = index.evaluate(
         judgments=judgments, clicks=clicks, model=model, report=report, trec=trec, progress=True
     )

@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 import querybag
 from querybag.cli import printing
-from querybag.cli.arguments import Folder, Host, Json, Port, lines_of
+from querybag.cli.arguments import Engine, EngineQuery, Folder, Host, Json, Policy, Port, Vectors, connections, lines_of
 from querybag.schema.errors import InputError
+from querybag.schema.settings import ENGINE_SECONDS
 
 Ids = list[str] | None
 
@@ -21,9 +22,14 @@ def serve(
     port: Port = 8000,
     workers: Annotated[int, Option(metavar="N", min=1, max=256, help="Processes; one for each core is best.")] = 1,
     pictures: Annotated[Path | None, Option(metavar="DIR", help="Where the catalog's image paths start.")] = None,
+    engine: Engine = None,
+    policy: Policy = "first",
+    engine_query: EngineQuery = None,
+    vectors: Vectors = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="How long the engine may take.")] = ENGINE_SECONDS,
 ) -> None:
-    """Serve an index over HTTP, with a workbench at /. Writes need the token in QUERYBAG_TOKEN."""
-    from querybag.server.running import serve
+    """Serve an index or a bundle over HTTP, with a workbench at /. Writes need the token in QUERYBAG_TOKEN."""
+    from querybag.server.running import Setup, serve
 
     def announce(address: str) -> None:
         writes = (
@@ -31,7 +37,8 @@ def serve(
         )
         print(f"Serving on {address}{writes}", file=sys.stderr, flush=True)
 
-    serve(folder, host, port, workers, pictures, announce)
+    opening = connections(engine, policy, engine_query, vectors) | {"timeout": timeout}
+    serve(Setup(folder, pictures, opening), host, port, workers, announce)
 
 
 def upsert(

@@ -72,6 +72,10 @@ class Encoder:
     def query(self, text: str) -> np.ndarray:
         return self._encode(self.recipe.query_prefix, text)
 
+    def remembering(self) -> Callable[[str], np.ndarray]:
+        """`query`, for a caller that reads each query more than once."""
+        return lru_cache(64)(self.query)
+
     def queries(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
         return self._encode_all(self.recipe.query_prefix, texts, "Embedding queries", progress)
 

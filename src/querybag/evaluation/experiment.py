@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from querybag.evaluation.cases import Case
 from querybag.evaluation.metrics import DEPTH, compare, measure
+from querybag.front.front import Front
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import Evaluation, QueryResult
 from querybag.schema.requests import Request
-from querybag.schema.settings import MODES
+from querybag.schema.settings import ENGINE_MODES, MODES
 from querybag.search.searcher import Searcher
 from querybag.text.terms import keys_of
 from querybag.understanding.interpreter import Wording
@@ -57,10 +58,23 @@ def system_of(searcher: Searcher, mode: str, read: Callable[[str, str | None], W
     return ids
 
 
+def _through(front: Front, searcher: Searcher, mode: str, case: Case) -> list[str]:
+    return [
+        hit.id for hit in front.search(searcher, Request(case.query, DEPTH, mode=mode, language=case.language)).hits
+    ]
+
+
 def compare_modes(
-    searcher: Searcher, cases: Sequence[Case], tags: Mapping[str, Iterable[str]], progress: Progress
+    searcher: Searcher,
+    cases: Sequence[Case],
+    tags: Mapping[str, Iterable[str]],
+    progress: Progress,
+    front: Front | None = None,
 ) -> Evaluation:
-    """`best` against the other modes. `tags` are the user's own slices, by query."""
+    """`best` against the other modes; or with a `front`, its policy against the others and the engine alone.
+
+    `tags` are the user's own slices, by query.
+    """
     interpreter, read = searcher.interpreter, lru_cache(1)(searcher.interpreter.read)
 
     def slices_of(case: Case, result: QueryResult) -> Iterable[str]:
@@ -70,12 +84,13 @@ def compare_modes(
         if not interpreter.statistics.frequencies[keys_of(token.stem for token in wording.typed)].all():
             yield "out of vocabulary"
         relevant = {id_ for id_, gain in case.gains.items() if gain > 0}
-        found = len(relevant.intersection(result.rankings["base"][:10]))
-        if found in (0, min(len(relevant), 10)):
+        found = len(relevant.intersection(result.rankings.get("base", [])[:10]))
+        if "base" in result.rankings and found in (0, min(len(relevant), 10)):
             yield "base all right" if found else "base all wrong"
         yield from (f"tag: {tag}" for tag in tags.get(case.query, ()))
 
-    systems = {mode: system_of(searcher, mode, read) for mode in MODES}
-    evaluation = experiment(cases, systems, "best", slices_of, "Evaluating", progress)
+    systems = {mode: system_of(searcher, mode, read) for mode in MODES if searcher.reader.has_documents or not front}
+    systems |= {mode: partial(_through, front, searcher, mode) for mode in ENGINE_MODES} if front else {}
+    evaluation = experiment(cases, systems, front.policy if front else "best", slices_of, "Evaluating", progress)
     seen = sum(evaluation.slices[name].queries for name in ("head", "tail") if name in evaluation.slices)
     return replace(evaluation, trained_on=seen)

@@ -9,6 +9,7 @@ import numpy as np
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import BroadQuery, ClassMember, FailingQuery, Insights, MinedSynonym, ZeroResultQuery
 from querybag.schema.requests import Request
+from querybag.schema.results import Understanding
 from querybag.search.searcher import Searcher
 
 BROAD_SHARE, MIN_BROAD_VOTES = 0.25, 5  # the broadest quarter of the queries with votes enough to tell
@@ -23,6 +24,10 @@ def find_insights(searcher: Searcher, limit: int, progress: Progress) -> Insight
     return Insights(*lists)
 
 
+def _meaning(searcher: Searcher, query: str, language: str) -> Understanding:
+    return searcher.reader.describe(searcher.reader.read(Request(query, language=language)))
+
+
 def _searches(searcher: Searcher) -> np.ndarray:
     """Of each query that has a bag."""
     usage = searcher.snapshot.model.usage
@@ -35,7 +40,7 @@ def _broad(searcher: Searcher) -> Iterator[BroadQuery]:
     if len(rows):
         rows = rows[bags.specificity[rows] <= np.quantile(bags.specificity[rows], BROAD_SHARE)]
     for row in rows[np.lexsort((bags.specificity[rows], -searches[rows]))]:
-        meaning = searcher.understand(bags.queries[row], bags.languages[row])
+        meaning = _meaning(searcher, bags.queries[row], bags.languages[row])
         offer = f"{meaning.hint.kind}: {', '.join(meaning.hint.options)}" if meaning.hint.options else ""
         if meaning.hint.kind != "hero":
             yield BroadQuery(meaning.query, int(searches[row]), meaning.specificity, meaning.journey, offer)
@@ -46,7 +51,7 @@ def _failing(searcher: Searcher) -> Iterator[FailingQuery]:
     typical = usage.successes.sum() / max(usage.searches.sum(), 1)
     rows = np.flatnonzero(usage.successes <= FAILING_SHARE * typical * usage.searches)
     for row in rows[np.argsort((usage.successes - usage.searches)[rows], kind="stable")]:
-        meaning, searches = searcher.understand(usage.queries[row], usage.languages[row]), int(usage.searches[row])
+        meaning, searches = _meaning(searcher, usage.queries[row], usage.languages[row]), int(usage.searches[row])
         instead = meaning.equivalents[0].query if meaning.equivalents else ""
         instead = instead or (meaning.corrected if meaning.corrected != meaning.query else "")
         yield FailingQuery(meaning.query, searches, int(usage.successes[row]) / searches, instead)

@@ -29,8 +29,9 @@ _BIN_NAMES = (
 def write_report(
     evaluation: Evaluation, insights: Insights, name: str, title_of: Callable[[str], str], file: str | os.PathLike[str]
 ) -> None:
-    """The report leads with the stronger of the two searches that a team could have without learning."""
-    baseline = max(("keyword", "base"), key=lambda system: evaluation.metrics[system]["ndcg@10"])
+    """It leads with the site's engine, or else the stronger of the two searches that need no learning."""
+    rivals = ("engine",) if "engine" in evaluation.metrics else ("keyword", "base")
+    baseline = max(rivals, key=lambda system: evaluation.metrics[system]["ndcg@10"])
     changes = np.array([result.ndcg[evaluation.leader] - result.ndcg[baseline] for result in evaluation.results])
     order = np.argsort(changes, kind="stable")
     _write(

@@ -5,8 +5,9 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,14 @@ from querybag.schema.errors import InputError
 
 Source = Any
 """A path, a Polars or pandas data frame, a list of those, or an iterable of dicts."""
+
+
+class Records(NamedTuple):
+    """Dicts from a place that has a name."""
+
+    name: str
+    rows: list[dict[str, Any]]
+
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", "")
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -38,7 +47,7 @@ def read_tables(source: Source, layout: Layout, encoding: str) -> list[Table]:
 
 
 def _is_one(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike) or hasattr(type(source), "columns")
+    return isinstance(source, str | os.PathLike | Records) or hasattr(type(source), "columns")
 
 
 def _parts(source: Source, kind: str) -> list[Source]:
@@ -55,6 +64,8 @@ def _parts(source: Source, kind: str) -> list[Source]:
 
 
 def _read(source: Source, layout: Layout, encoding: str) -> Table:
+    if isinstance(source, Records):
+        return _from_records(enumerate(source.rows, 1), source.name, replace(layout, renamed={}), "row")
     if isinstance(source, list):
         return _from_records(enumerate(source, 1), layout.kind, layout, "row")
     if not isinstance(source, str | os.PathLike):

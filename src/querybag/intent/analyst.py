@@ -16,10 +16,9 @@ from querybag.intent.sources import category_doubts, category_sources
 from querybag.intent.taxonomy import Taxonomy
 from querybag.intent.wants import Wants
 from querybag.retrieval.generation import Generation
-from querybag.retrieval.lanes import Retrieved, retrieve
+from querybag.retrieval.lanes import Retrieved, VectorLane, retrieve
 from querybag.retrieval.values import Values
 from querybag.store.vectors import top
-from querybag.text.analyzer import analyze
 from querybag.text.conditions import PriceLimit, negations, price_limit
 from querybag.text.folding import fold, unfolded
 from querybag.text.terms import key_of
@@ -31,7 +30,6 @@ MAX_PHRASE_WORDS = 10  # a longer query is prose: its last noun is no product ty
 # What an entity adds to a document's first-stage score in the predicted bag.
 VALUE_BONUS, KIND_BONUS, RULED_OUT = 0.05, 0.3, -0.3
 SURE_HEADNESS, KIND_DEPTH = 0.5, 15
-_BAG_LANE = ("judged", "own", "equivalent", "topic_sharp", "topic_broad")
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,14 @@ class Intent:
 
 class Analyst:
     def __init__(
-        self, interpreter: Interpreter, generation: Generation, taxonomy: Taxonomy, calibration: Calibration
+        self,
+        interpreter: Interpreter,
+        generation: Generation,
+        taxonomy: Taxonomy,
+        calibration: Calibration,
+        lane: VectorLane | None,
     ) -> None:
+        self._lane = lane
         self.interpreter, self.generation = interpreter, generation
         self.taxonomy, self.calibration = taxonomy, calibration
         self._memory, self._values = interpreter.model.memory, generation.statistics.values
@@ -84,8 +88,7 @@ class Analyst:
         limit = None if "entities" in without else price_limit(fold(wording.corrected))
         meaning = self.interpreter.understand(_less(wording, limit), pooled="pooling" not in without)
         tokens, prediction, documents = meaning.wording.tokens, meaning.prediction, self.generation.documents
-        bag = np.asarray(sum(prediction.votes[name] for name in _BAG_LANE))
-        found = retrieve(self.generation, tokens, meaning.vector, self._memory.bags.keys, bag)
+        found = retrieve(self.generation, tokens, meaning.vector, self._memory.bags.keys, prediction.lane(), self._lane)
         predicted = Forecast.of(documents, found)
 
         own, worth = prediction.own
@@ -107,12 +110,6 @@ class Analyst:
         probabilities = np.zeros(len(self._values), np.float32)
         for guess in guesses:
             probabilities += guess.probabilities(self.calibration.categories, self._values)
-        synonyms = [] if "synonyms" in without else list(self._memory.synonyms.find(tokens, wording.language))
-        book = self.interpreter.rulebooks[wording.language]
-        if book.opposes(tokens):
-            synonyms = [
-                s for s in synonyms if not book.apart(tokens[s.first : s.last + 1], analyze(s.words, wording.language))
-            ]
         return Intent(
             wording=wording,
             meaning=meaning,
@@ -124,7 +121,7 @@ class Analyst:
             guesses=guesses,
             categories=probabilities,
             observed=observed,
-            synonyms=synonyms,
+            synonyms=[] if "synonyms" in without else self.interpreter.synonyms(meaning.wording),
             values=self._values,
             taxonomy=self.taxonomy,
         )

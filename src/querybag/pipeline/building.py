@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from querybag.encoders.encoder import Encoder
+from querybag.engines.reading import catalog_from, clicks_from
 from querybag.enrichment.filling import check_fields
 from querybag.inputs.catalog import read_again, read_catalog, read_history
 from querybag.inputs.feedback import read_feedback
@@ -36,9 +37,9 @@ def build_index(
     settings: Settings,
     progress: Progress,
 ) -> Training:
-    listed, catalog_reports = read_catalog(catalog, settings)
+    listed, catalog_reports = read_catalog(catalog_from(catalog, settings), settings)
     former, history_reports = read_history(history, settings, listed)
-    tables = read_feedback(judgments, clicks, settings) + read_spans(spans, settings)
+    tables = read_feedback(judgments, clicks_from(clicks, settings), settings) + read_spans(spans, settings)
     read = None if rules is None else read_rules(rules, settings)
 
     with store.learning() as database:

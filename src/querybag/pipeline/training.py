@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from querybag.bags.feedback import Feedback
+from querybag.engines.reading import clicks_from
 from querybag.evaluation.cases import cases_of
 from querybag.evaluation.experiment import experiment, system_of
 from querybag.inputs.feedback import read_feedback
@@ -38,7 +39,7 @@ def train_index(
     with follower.store.learning() as database:
         number, live = database.next_number(), follower.searcher().snapshot
         settings, is_stale = live.generation.settings, live.generation.change != live.model.catalog_change
-        tables = read_feedback(judgments, clicks, settings) + read_spans(spans, settings)
+        tables = read_feedback(judgments, clicks_from(clicks, settings), settings) + read_spans(spans, settings)
         generation = compacted(live.generation, progress) if is_stale else live.generation
         corpus = Corpus.of(generation, departed_from(generation, database), live.encoder)
         evidence = take_in(database, tables, corpus.ids, number, settings)

@@ -1,6 +1,6 @@
 """`upsert` and `delete`: one transaction each, which every process lays over its generation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from querybag.inputs.catalog import Catalog, Fields, read_changes
 from querybag.inputs.sources import Source
@@ -12,19 +12,25 @@ from querybag.schema.settings import Settings
 from querybag.search.following import Follower
 from querybag.store.database import StoredDocument
 
+Changes = list[tuple[str, Fields]]
+
 
 def upsert(follower: Follower, source: Source, progress: Progress) -> Update:
     source = list(source) if isinstance(source, Iterator) else source
-    while (update := _try_upsert(follower, source, progress)) is None:
+    return store_changes(follower, lambda settings: read_changes(source, settings), progress)
+
+
+def store_changes(follower: Follower, read: Callable[[Settings], Changes], progress: Progress) -> Update:
+    while (update := _try_changes(follower, read, progress)) is None:
         pass
     return update
 
 
-def _try_upsert(follower: Follower, source: Source, progress: Progress) -> Update | None:
+def _try_changes(follower: Follower, read: Callable[[Settings], Changes], progress: Progress) -> Update | None:
     """None if a build has changed the settings or the vector space meanwhile."""
     view = follower.view()
     settings, space = view.generation.settings, view.state.space
-    changes = read_changes(source, settings)
+    changes = read(settings)
     ids = list(dict.fromkeys(id_ for id_, _ in changes))
 
     def documents(stored: dict[str, StoredDocument], *known: StoredDocument) -> list[StoredDocument]:
@@ -53,7 +59,7 @@ def delete(follower: Follower, ids: Iterable[str]) -> Update:
     return Update(len(gone), len(ids) - len(gone), 0)
 
 
-def _applied(changes: list[tuple[str, Fields]], stored: dict[str, StoredDocument], settings: Settings) -> Catalog:
+def _applied(changes: Changes, stored: dict[str, StoredDocument], settings: Settings) -> Catalog:
     """A row with a title is the whole document. One without changes only the fields that it gives."""
     documents: Catalog = {}
     for id_, given in changes:
@@ -65,7 +71,7 @@ def _applied(changes: list[tuple[str, Fields]], stored: dict[str, StoredDocument
             raise InputError(
                 f"documents: {id_[:60]!r} is not in the catalog, so it needs a title. Nothing was changed."
             )
-        documents[id_] = {name: fields[name] for name in settings.field_types if name in fields}
+        documents[id_] = {name: fields[name] for name in settings.field_types if fields.get(name) is not None}
     return documents
 
 

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from querybag.retrieval.conditions import RANGE
 from querybag.retrieval.fields import Column
-from querybag.retrieval.filters import RANGE
 
 MAX_PLAIN_NUMBERS, RANGES = 12, 6  # more distinct numbers are counted in ranges, of about one size
 _SAMPLE = 10_000  # cells that the ranges are drawn from

@@ -14,7 +14,7 @@ from querybag.retrieval.postings import Postings
 from querybag.retrieval.sketches import Sketches
 from querybag.retrieval.values import Values
 from querybag.schema.errors import InputError
-from querybag.schema.progress import Progress
+from querybag.schema.progress import Progress, silent
 from querybag.schema.settings import Settings
 from querybag.store.columns import Lookup, Strings
 from querybag.store.vectors import Vectors
@@ -102,15 +102,16 @@ def make_generation(
     progress: Progress,
     inferred: Sequence[Mapping[str, Any]] | None = None,
     values: Values | None = None,
+    like: Generation | None = None,
 ) -> Generation:
-    """`values` keeps an earlier numbering, which a model knows."""
+    """`values` keeps an earlier numbering, which a model knows. `like` is the whole of which these are a part."""
     guesses = inferred or [{}] * len(catalog)
     searched = [(id_, {**guess, **fields}) for (id_, fields), guess in zip(catalog, guesses, strict=True)]
     if values is None:
-        values = Values.of([fields for _, fields in searched], settings)
-    documents = analyse_documents(searched, vectors, settings, values, progress=progress)
+        values = like.statistics.values if like is not None else Values.of([own for _, own in searched], settings)
+    lengths = None if like is None else like.documents.mean_lengths
+    documents = analyse_documents(searched, vectors, settings, values, lengths, progress)
     postings = Postings.of(documents)
-    frequencies = Lookup.of(postings.numbers.keys[:-1], np.diff(postings.lists.offsets).astype(np.float32))
     return Generation(
         change=change,
         space=space,
@@ -123,9 +124,9 @@ def make_generation(
         rows=Lookup.of_rows(documents.keys),
         columns=make_columns(catalog, settings),
         postings=postings,
-        stems=Lookup.of_sums(documents.lexicon.terms),
+        stems=Lookup.of_sums(documents.lexicon.terms) if like is None else like.stems,
         sketches=Sketches.of(vectors),
-        statistics=Statistics(frequencies, word_counts(documents), len(catalog), _heads(documents), values),
+        statistics=_statistics(documents, postings, values) if like is None else like.statistics,
     )
 
 
@@ -151,6 +152,17 @@ def compacted(generation: Generation, progress: Progress, values: Values | None 
     rows = np.flatnonzero(generation.listed & generation.enriched)
     inferred = dict(zip(generation.documents.ids.take(rows), generation.inferred_of(rows), strict=True))
     return remade(generation, progress, inferred if generation.enriched else None, values)
+
+
+def hollowed(generation: Generation) -> Generation:
+    """Its statistics and settings, with no document."""
+    vectors = Vectors.of(generation.documents.vectors[:0])
+    return make_generation(0, generation.space, [], vectors, generation.settings, silent, like=generation)
+
+
+def _statistics(documents: Documents, postings: Postings, values: Values) -> Statistics:
+    frequencies = Lookup.of(postings.numbers.keys[:-1], np.diff(postings.lists.offsets).astype(np.float32))
+    return Statistics(frequencies, word_counts(documents), len(documents), _heads(documents), values)
 
 
 def word_counts(documents: Documents) -> Lookup:

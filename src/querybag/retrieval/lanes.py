@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from querybag.retrieval.conditions import Condition
 from querybag.retrieval.generation import Generation
 from querybag.store.lists import union
 from querybag.store.vectors import top
@@ -18,10 +19,12 @@ WORD_DEPTH, VECTOR_DEPTH, MIXED_DEPTH, BAG_DEPTH = 50, 40, 60, 40
 WORD_SHARE = 0.5  # in the first-stage score: what the best word match adds to a cosine
 NEAREST = 100  # how many of the first stage's best are kept in order
 EXACT_DOCUMENTS = 10_000  # a larger catalog's vectors would push the encoder out of the processor's cache
-SHORTLIST = 800  # the rows whose cosine is then taken exactly
+SHORTLIST, REMOTE_SHORTLIST = 800, 250  # the rows whose cosine is then taken exactly
 
 Lanes = tuple[tuple[str, np.ndarray], ...]
 """The rows that each lane found. A lane may stand more than once."""
+VectorLane = Callable[[str, np.ndarray, int, Condition | None], dict[str, float]]
+"""Another store's nearest ids with their cosines, given a space, a vector, how many, and a filter."""
 
 
 @dataclass(frozen=True)
@@ -50,23 +53,41 @@ def word_scores(generation: Generation, tokens: list[Token]) -> np.ndarray:
     return scores
 
 
-def near_rows(generation: Generation, vector: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """Rows among which the nearest allowed ones are: all of those if they are few, so no filter is too narrow."""
-    if np.count_nonzero(allowed) <= EXACT_DOCUMENTS:
-        return np.flatnonzero(allowed)
+def near_rows(
+    generation: Generation,
+    vector: np.ndarray,
+    allowed: np.ndarray,
+    lane: VectorLane | None,
+    condition: Condition | None = None,
+) -> np.ndarray:
+    """Rows among which the nearest allowed ones are: all of those if they are few, so no filter is too narrow.
+
+    Another store's `lane` cannot read `allowed`, so it gets the filter behind it as `condition`.
+    """
     sketched = len(generation.sketches)
-    shortlist = generation.sketches.shortlist(vector, SHORTLIST, allowed)
+    if lane:
+        shortlist = np.sort(generation.rows_of(lane(generation.space, vector, REMOTE_SHORTLIST, condition)))
+        shortlist = shortlist[allowed[shortlist] & (shortlist < sketched)]
+    elif np.count_nonzero(allowed) <= EXACT_DOCUMENTS:
+        return np.flatnonzero(allowed)
+    else:
+        shortlist = generation.sketches.shortlist(vector, SHORTLIST, allowed)
     return np.append(shortlist, sketched + np.flatnonzero(allowed[sketched:]))
 
 
 def retrieve(
-    generation: Generation, tokens: list[Token], vector: np.ndarray, bag_keys: np.ndarray, bag_weights: np.ndarray
+    generation: Generation,
+    tokens: list[Token],
+    vector: np.ndarray,
+    bag_keys: np.ndarray,
+    bag_weights: np.ndarray,
+    lane: VectorLane | None,
 ) -> Retrieved:
     """`bag_keys` are the keys of ids, which need not all be listed."""
     words, vectors = word_scores(generation, tokens), generation.documents.vectors
     by_words = top(words, NEAREST)
     word_scale = WORD_SHARE / words[by_words[0]] if len(by_words) else 0
-    rows = union(by_words, near_rows(generation, vector, generation.listed))
+    rows = union(by_words, near_rows(generation, vector, generation.listed, lane))
     cosines = vectors.dot(vector, rows)
     by_both = rows[top(cosines + word_scale * words[rows], NEAREST, -np.inf)]
     by_bag = generation.rows[bag_keys[top(bag_weights, 2 * BAG_DEPTH)]]  # deeper, as some will have departed

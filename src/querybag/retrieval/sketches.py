@@ -22,6 +22,8 @@ class Sketches:
 
     @classmethod
     def of(cls, vectors: Vectors) -> Self:
+        if not len(vectors):
+            return cls(np.empty((0, 0), np.uint64))
         mean = vectors[:: len(vectors) // BLOCK + 1].mean(axis=0)
         blocks = [_packed(vectors[start : start + BLOCK] > mean) for start in range(0, len(vectors), BLOCK)]
         return cls(np.ascontiguousarray(np.concatenate(blocks).T))

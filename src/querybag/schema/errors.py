@@ -1,5 +1,8 @@
 """What the user can mend. Each message names the file, the place and the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class QuerybagError(Exception):
     """The base of every error that the user can mend."""
@@ -19,3 +22,23 @@ class EncoderError(QuerybagError):
 
 class StoreError(QuerybagError):
     """The index folder is missing, damaged, busy, or cannot be written."""
+
+
+class EngineError(QuerybagError):
+    """A search engine or database cannot be reached, refuses, or answers in part."""
+
+    def __init__(self, address: str, message: str, status: int | None = None) -> None:
+        super().__init__(address, message, status)
+        self.address, self.message, self.status = address, message, status
+
+    def __str__(self) -> str:
+        return f"{self.address}: {self.message}"
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the import of a library that only an extra installs."""
+    try:
+        yield
+    except ImportError as error:
+        raise ConfigError(f'This needs an extra. In a clone of querybag, run: pip install ".[{extra}]"') from error

@@ -94,6 +94,13 @@ class Update:
 
 
 @dataclass(frozen=True)
+class Synced:
+    changed: int
+    deleted: int
+    embedded: int
+
+
+@dataclass(frozen=True)
 class Forgotten:
     events: int
     judgments: int

@@ -1,6 +1,6 @@
 """A search's arguments, checked once. The filter is checked against the index's own fields, where it is read."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypedDict
@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     explain: bool
     language: str | None
     without: Collection[str]
+    engine_query: Any
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,17 @@ class Request:
     explain: bool = False
     language: str | None = None
     without: Any = ()
+    engine_query: Any = None
 
     def __post_init__(self) -> None:
-        if self.mode not in settings.MODES:
-            raise InputError(f"mode is {self.mode!r:.60}. Use one of: {', '.join(settings.MODES)}.")
+        if not isinstance(self.engine_query, Mapping | None):
+            raise InputError("engine_query must be a dict: the body of a search, or its query.")
+        if self.mode not in (*settings.MODES, *settings.ENGINE_MODES):
+            raise InputError(
+                f"mode is {self.mode!r:.60}. Use one of: "
+                f"{', '.join(settings.MODES)}; "
+                f"or with an engine: {', '.join(settings.ENGINE_MODES)}."
+            )
         most, counts = settings.MAX_RESULTS, (self.k, self.offset)
         if not all(isinstance(n, Integral) and n >= 0 for n in counts) or sum(counts) > most:
             raise InputError(f"k and offset must be whole numbers from 0, and at most {most:,} together.")

@@ -46,6 +46,17 @@ class Hint:
 
 
 @dataclass(frozen=True)
+class Clauses:
+    """For the `bool` query of OpenSearch or Elasticsearch."""
+
+    rewrites: list[str]  # other texts to search for: the correction, and the query with each synonym
+    match: list[dict[str, Any]]  # a full-text query for each of those
+    category: list[dict[str, Any]]  # boosts, for `should`
+    entities: list[dict[str, Any]]  # likewise
+    guardrail: list[dict[str, Any]]  # for `filter`; empty unless the category is sure enough
+
+
+@dataclass(frozen=True)
 class Understanding:
     """Past `vector`, it is empty for a query with no word, and in a search by any mode but `best`."""
 
@@ -64,13 +75,14 @@ class Understanding:
     equivalents: list[Equivalent] = field(default_factory=list)
     canonical: str | None = None  # the query that leads its equivalence class
     hint: Hint = field(default_factory=lambda: Hint("list", []))
+    clauses: Clauses | None = field(default=None, repr=False, compare=False)  # only from `understand`
     # Whether enough users typed it that anyone may know that it was typed.
     public: bool = field(default=False, repr=False, metadata=NOT_IN_JSON)
 
 
 @dataclass(frozen=True)
 class Action:
-    kind: str  # corrected, expanded, relaxed, boosted, demoted, filtered, retried, categorised, pinned or buried
+    kind: str  # such as corrected, expanded, relaxed, boosted or filtered
     detail: str
 
 
@@ -99,12 +111,13 @@ class Hit:
 class Results:
     hits: list[Hit]
     total: int
-    understanding: Understanding = field(metadata={"omit": ("vector",)})
+    understanding: Understanding = field(metadata={"omit": ("vector", "clauses")})
     actions: list[Action]
     facets: dict[str, dict[str, int]]
     redirect: str | None
     model: int = field(compare=False)  # its version
     query_id: str = field(compare=False, metadata=NOT_IN_JSON)  # for the events that follow; the service adds it
+    aggregations: dict[str, Any] = field(default_factory=dict)  # an engine's own
 
 
 @dataclass(frozen=True)

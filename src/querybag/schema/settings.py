@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 
 MODES = ("keyword", "base", "semantic", "best")
+POLICIES = ("first", "route", "blend")  # in front of an engine
+ENGINE_MODES = ("engine", *POLICIES)
+ENGINE_SECONDS = 5.0
 # What a `best` search does beyond matching and ranking. Each can be switched off for one call.
 PARTS = ("spelling", "pooling", "categories", "entities", "synonyms", "relaxation")
 MIN_USERS = 5  # a logged query is shown to others only if this many typed it

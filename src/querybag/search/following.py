@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from querybag.encoders.encoder import Encoder
 from querybag.retrieval.delta import needs_compaction, with_changes
 from querybag.retrieval.generation import Generation
+from querybag.retrieval.lanes import VectorLane
 from querybag.schema.errors import EncoderError, InputError, StoreError
 from querybag.schema.reports import Status
 from querybag.schema.rules import Rules
@@ -39,7 +40,8 @@ class View:
 
 
 class Follower:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, lane: VectorLane | None = None) -> None:
+        self._lane = lane
         self.store, self._lock = store, threading.Lock()
         self._view = self._next(None)
 
@@ -60,6 +62,9 @@ class Follower:
                 raise
             return self.searcher(version)  # its model was removed just now
 
+    def status(self) -> Status:
+        return self.view().status()
+
     def _searcher(self, view: View, version: int | None) -> Searcher:
         models = view.state.models
         kept = next((model for model in models if version in (None, model.version)), None)
@@ -74,7 +79,7 @@ class Follower:
                 raise StoreError(f"{self.store.path}: its model and its documents have different vector spaces.")
             generation = view.generation.numbered_as(model.values)
             view.searchers[kept.version] = Searcher(
-                Snapshot(generation, model, view.encoder, view.rulebooks, kept.version)
+                Snapshot(generation, model, view.encoder, view.rulebooks, kept.version, self._lane)
             )
         return view.searchers[kept.version]
 

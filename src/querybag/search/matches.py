@@ -22,6 +22,7 @@ class Matches:
     nearest: Callable[[np.ndarray], Scored] = lambda allowed: NOTHING  # more of those, among the rows of a mask
     lanes: Lanes = ()
     moves: Callable[[int], dict[str, float]] = lambda row: {}  # the parts of a row's score, before any lift
+    window: Scored = NOTHING  # the rows that the ranker scored, ascending, before any lift
     lifts: tuple[tuple[str, Scored], ...] = ()
     joined: tuple[int, ...] = ()  # the rows that only a lift brought in
     removed: Lanes = ()  # the rows that a stage has ruled out, also as related ones
@@ -56,20 +57,26 @@ class Matches:
 
     def merged(self, other: "Matches") -> "Matches":
         """With the matches of a synonym. A document has the better of its scores."""
-        rows, scores = np.append(self.rows, other.rows), np.append(self.scores, other.scores)
-        order = np.lexsort((-scores, rows))
-        best = order[np.diff(rows[order], prepend=-1) != 0]
-        theirs = rows[best[best >= len(self.rows)]]
+        rows, scores, theirs = _better((self.rows, self.scores), (other.rows, other.scores))
         return replace(
             self,
-            rows=rows[best],
-            scores=scores[best],
+            rows=rows,
+            scores=scores,
+            window=_better(self.window, other.window)[:2],
             lanes=(*self.lanes, ("synonym rule", other.rows)),
             moves=lambda row: (other if row in theirs else self).moves(row),
         )
 
     def noting(self, *actions: Action) -> "Matches":
         return replace(self, actions=(*self.actions, *actions)) if actions else self
+
+
+def _better(left: Scored, right: Scored) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows of both, ascending; their higher scores; and the rows for which that is the right one's."""
+    rows, scores = np.append(left[0], right[0]), np.append(left[1], right[1])
+    order = np.lexsort((-scores, rows))
+    best = order[np.diff(rows[order], prepend=-1) != 0]
+    return rows[best], scores[best], rows[best[best >= len(left[0])]]
 
 
 def _amounts(rows: np.ndarray, lifted: np.ndarray, amounts: np.ndarray) -> np.ndarray:

@@ -76,6 +76,7 @@ def match_best(
         nearest,
         (*window.found.lanes, ("all words", window.full)),
         moves_of,
+        (ranked, scores),
     )
     kept, narrowing = narrow(intent, rows, analyst)
     return matches.without("category", rows[~kept]).noting(

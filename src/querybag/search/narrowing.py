@@ -15,10 +15,7 @@ def narrow(intent: Intent, rows: np.ndarray, analyst: Analyst) -> tuple[np.ndarr
     """Which of the matches stay. One that the query's own evidence names always does."""
     generation, kept, actions = analyst.generation, np.ones(len(rows), bool), []
     values, bags = generation.statistics.values, analyst.interpreter.model.memory.bags
-    for guess in intent.guesses:
-        category = categories.deepest(intent.categories, guess.field, analyst.calibration.filters[guess.field], values)
-        if category < 0 or _agreement(intent, category, values) < MIN_AGREEMENT:
-            continue
+    for category in sure_categories(intent, analyst):
         own = intent.meaning.prediction.votes["own"][bags.numbers[generation.documents.keys[rows]]] > 0
         inside = kept & (own | Guardrail.of(np.array([category]), values).allows(generation.documents, rows))
         if not inside.any():
@@ -27,6 +24,13 @@ def narrow(intent: Intent, rows: np.ndarray, analyst: Analyst) -> tuple[np.ndarr
             kept = inside
             actions.append(Action("filtered", values.names[category]))
     return kept, actions
+
+
+def sure_categories(intent: Intent, analyst: Analyst) -> list[int]:
+    """Those that may filter."""
+    least, values = analyst.calibration.filters, intent.values
+    deepest = (categories.deepest(intent.categories, own.field, least[own.field], values) for own in intent.guesses)
+    return [category for category in deepest if category >= 0 and _agreement(intent, category, values) >= MIN_AGREEMENT]
 
 
 def _agreement(intent: Intent, category: int, values: Values) -> float:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from querybag.retrieval.conditions import read_filter
 from querybag.retrieval.facets import count_values
 from querybag.retrieval.fields import column_of, flagged
-from querybag.retrieval.filters import read_filter
+from querybag.retrieval.filters import passing
 from querybag.retrieval.generation import Generation
 from querybag.schema.requests import Request
 from querybag.schema.settings import MAX_RELATED
@@ -54,7 +55,7 @@ class Pager:
         return Page(rows, scores, variants, total, facets)
 
     def passes(self, rows: np.ndarray) -> np.ndarray:
-        return self._filter(rows) if self._filter else np.ones(len(rows), bool)
+        return passing(self._filter, self._generation.columns, rows) if self._filter else np.ones(len(rows), bool)
 
     def groups(self, rows: np.ndarray) -> np.ndarray | None:
         """A number for each row, the same for the variants of one product. None if nothing is collapsed."""
@@ -95,7 +96,7 @@ class Pager:
             return related
         allowed[rows] = False
         if self._filter:
-            allowed &= self._filter(np.arange(size))
+            allowed &= self.passes(np.arange(size))
         more = self._others(*matches.nearest(allowed), np.append(shown, related[0]), count - len(related[0]))
         return np.append(related[0], more[0]), np.append(related[1], more[1])
 

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from querybag.ranking.columns import PLACE
+from querybag.retrieval.conditions import Condition
 from querybag.retrieval.generation import Generation
-from querybag.retrieval.lanes import near_rows
+from querybag.retrieval.lanes import VectorLane, near_rows
 from querybag.schema.settings import MAX_RELATED
 from querybag.search.matches import NOTHING, Scored
 from querybag.store.vectors import top
@@ -44,6 +45,8 @@ class Plausibility:
     floors: Floors
     has_word: bool  # whether the query has any word that is known
     has_letters: bool  # whether it has a run of letters long enough that a title's trigrams say something
+    lane: VectorLane | None = None
+    condition: Condition | None = None  # the filter, for that lane
 
     @classmethod
     def of(cls, wording: Wording, interpreter: Interpreter, generation: Generation) -> Self:
@@ -79,7 +82,10 @@ class Plausibility:
         """The allowed rows that are plausible by the `base` vector, with their cosines to `vector`."""
         if not self.has_word:
             return NOTHING
-        vectors, rows = self.generation.documents.vectors, near_rows(self.generation, vector, allowed)
+        vectors, rows = (
+            self.generation.documents.vectors,
+            near_rows(self.generation, vector, allowed, self.lane, self.condition),
+        )
         rows = rows[vectors.dot(base, rows) >= self.related]
         cosines = vectors.dot(vector, rows)
         best = top(cosines, MAX_RELATED, -np.inf)

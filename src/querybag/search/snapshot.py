@@ -10,6 +10,7 @@ from querybag.intent.tagger import Tagger
 from querybag.intent.taxonomy import Taxonomy
 from querybag.ranking.ranker import Ranker
 from querybag.retrieval.generation import Generation
+from querybag.retrieval.lanes import VectorLane
 from querybag.retrieval.values import Values
 from querybag.understanding.interpreter import QueryModel
 from querybag.understanding.rulebook import NO_RULES, Rulebooks
@@ -40,3 +41,4 @@ class Snapshot:
     encoder: Encoder
     rulebooks: Rulebooks = NO_RULES
     version: int = 0  # of the model; 0 while it is being learned
+    lane: VectorLane | None = None  # in place of the generation's own vector search

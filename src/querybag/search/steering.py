@@ -65,7 +65,7 @@ class Steering:
             if column := generation.columns.get(field):
                 matches = matches.lifted("category rule", column.rows_with(path), TIER)
                 matches = matches.noting(Action("categorised", path))
-        hidden = self.hidden(rules)
+        hidden = generation.rows_of(id_ for rule in rules for id_ in rule.hide)
         pinned, buried = (
             generation.rows_of(dict.fromkeys(id_ for rule in rules for id_ in getattr(rule, name)))
             for name in ("pin", "bury")
@@ -75,9 +75,6 @@ class Steering:
         counts = {"pinned": len(pinned), "buried": np.isin(buried, matches.rows).sum()}
         matches = matches.noting(*(Action(kind, str(count)) for kind, count in counts.items() if count))
         return matches.lifted("bury", buried, BURY_LIFT).without("hidden", hidden)
-
-    def hidden(self, rules: list[QueryRule]) -> np.ndarray:
-        return self._generation.rows_of(id_ for rule in rules for id_ in rule.hide)
 
     def _marks(self, tokens: list[Token], language: str) -> Iterator[object]:
         """What two queries of one class share: their canonical query, or else their words in any order."""

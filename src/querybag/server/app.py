@@ -1,8 +1,9 @@
 """The application of one worker."""
 
+import logging
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,26 +12,28 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
+import querybag
 from querybag.index import Index
-from querybag.schema.errors import ConfigError, InputError, QuerybagError
-from querybag.schema.settings import MODES
+from querybag.schema.errors import ConfigError, EngineError, InputError, QuerybagError
 from querybag.server.bodies import Refusal
-from querybag.server.gate import TOKEN_VARIABLE, Gate, reply
+from querybag.server.gate import TOKEN_VARIABLE, Gate, has_token, reply
 from querybag.server.metrics import Metrics
 from querybag.server.reads import read_routes
-from querybag.server.running import FOLDER_VARIABLE, PICTURES_VARIABLE
+from querybag.server.running import SETUP_VARIABLE, Setup
 from querybag.server.writes import Compactor, write_routes
 
 WORKBENCH = Path(__file__).with_name("workbench")
 _SHOWN_ERRORS = 3
 
 
-def create_app(folder: Path, token: str, pictures: Path | None = None) -> FastAPI:
-    index, metrics, compactor = Index(folder), Metrics(), Compactor(folder)
+def create_app(setup: Setup, token: str) -> FastAPI:
+    folder, metrics = setup.folder, Metrics()
+    index, compactor = querybag.open(folder, **setup.opening), Compactor(folder)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        _warm_up(index)
+        with suppress(QuerybagError):  # an engine may come up later
+            _warm_up(index)
         yield
         compactor.stop()
 
@@ -40,12 +43,12 @@ def create_app(folder: Path, token: str, pictures: Path | None = None) -> FastAP
         lifespan=lifespan,
         docs_url=None,  # both pages load their scripts from elsewhere
         redoc_url=None,
-        responses={status: {"model": Refusal} for status in (400, 413, 422, 429, 503)},
+        responses={status: {"model": Refusal} for status in (400, 413, 422, 429, 502, 503)},
         exception_handlers={QuerybagError: _refused, RequestValidationError: _invalid},
     )
     app.state.token, app.state.folder = token, folder.absolute()
     app.add_middleware(Gate, metrics=metrics)
-    app.include_router(read_routes(index, metrics, pictures))
+    app.include_router(read_routes(index, metrics, setup.pictures))
     app.include_router(write_routes(index, compactor))
     app.get("/", include_in_schema=False)(lambda: FileResponse(WORKBENCH / "index.html"))
     app.mount("/workbench", StaticFiles(directory=WORKBENCH))
@@ -53,20 +56,20 @@ def create_app(folder: Path, token: str, pictures: Path | None = None) -> FastAP
 
 
 def from_environment() -> FastAPI:
-    """A worker is a new process, which has only this to go by."""
-    pictures = os.environ.get(PICTURES_VARIABLE)
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    return create_app(Path(os.environ[FOLDER_VARIABLE]), token, Path(pictures) if pictures else None)
+    return create_app(Setup.loads(os.environ[SETUP_VARIABLE]), os.environ.get(TOKEN_VARIABLE, "").strip())
 
 
 def _warm_up(index: Index) -> None:
     """Load the compiled loops before the first request, not during it."""
     for hit in index.search("", 1, facets=list(index.status().fields.keys() - {"id", "title"})[:5]).hits:
-        for mode in MODES:
+        for mode in index.modes:
             index.search(f"{hit.fields.get('title', '')!s:.60} x1000", 100, mode=mode, filter={"id": {"not": hit.id}})
 
 
 async def _refused(request: Request, error: QuerybagError) -> Response:
+    if isinstance(error, EngineError):  # where the engine is, and what it says of its insides, is for the owner
+        logging.getLogger("querybag").error("%s", error.address + f": {error.status}" if error.status == 400 else error)
+        return reply({"detail": str(error) if has_token(request) else "The search engine failed."}, 502)
     if isinstance(error, InputError | ConfigError):
         return reply({"detail": str(error)}, 422)
     folder = str(request.app.state.folder)

@@ -33,7 +33,7 @@ class Understand(Body):
 class Search(Understand):
     k: Count = 10
     offset: Count = 0
-    mode: Literal[settings.MODES] = "best"  # type: ignore[valid-type]
+    mode: Literal[settings.MODES + settings.ENGINE_MODES] = "best"  # type: ignore[valid-type]
     filter: Document | None = Field(None, examples=[{"brand": ["Ryobi", "Makita"], "price": {"lte": 100}}])
     facets: Annotated[list[Name], Field(max_length=settings.MAX_FACETS)] | None = None
     facet_size: Annotated[StrictInt, Field(ge=0, le=settings.MAX_FACET_SIZE)] = settings.MAX_FACET_SIZE
@@ -42,6 +42,7 @@ class Search(Understand):
     highlight: StrictBool = False
     explain: StrictBool = False
     without: list[Literal[settings.PARTS]] = []  # type: ignore[valid-type]
+    engine_query: Document | None = Field(None, description="Your own search for the engine. It needs the token.")
 
 
 class Explain(Search):

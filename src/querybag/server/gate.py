@@ -40,6 +40,14 @@ def has_token(request: Request) -> bool:
     )
 
 
+def require_token(request: Request) -> None:
+    if not request.app.state.token:
+        raise HTTPException(403, f"This needs a token, and the service was started without {TOKEN_VARIABLE}.")
+    if not has_token(request):
+        detail = "This needs the token, as the header 'Authorization: Bearer TOKEN'."
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
 class OwnerRoute(APIRoute):
     """It needs the token, which is checked before the body is read."""
 
@@ -47,11 +55,7 @@ class OwnerRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def checked(request: Request) -> Response:
-            if not request.app.state.token:
-                raise HTTPException(403, f"This needs a token, and the service was started without {TOKEN_VARIABLE}.")
-            if not has_token(request):
-                detail = "This needs the token, as the header 'Authorization: Bearer TOKEN'."
-                raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+            require_token(request)
             return await handle(request)
 
         return checked

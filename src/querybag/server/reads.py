@@ -18,10 +18,11 @@ from querybag.schema.results import Explanation, Results, Understanding, as_json
 from querybag.schema.settings import MAX_QUERY_CHARACTERS
 from querybag.server import bodies
 from querybag.server.bodies import reply_of
-from querybag.server.gate import has_token, reply
+from querybag.server.gate import has_token, reply, require_token
 from querybag.server.metrics import Metrics
 
 THREADS = 3  # more only wait for the interpreter; with fewer, one slow request would hold up all
+ENGINE_THREADS = 16  # those mostly wait for the engine
 MAX_SUGGESTIONS, BAG_DOCUMENTS = 100, 20
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".svg")
 
@@ -29,12 +30,17 @@ Typed = Annotated[str, Query(max_length=MAX_QUERY_CHARACTERS)]
 
 
 def read_routes(index: Index, metrics: Metrics, pictures: Path | None) -> APIRouter:
-    router, run = APIRouter(), partial(run_sync, limiter=CapacityLimiter(THREADS))
+    threads = ENGINE_THREADS if "engine" in index.modes else THREADS
+    router, run = APIRouter(), partial(run_sync, limiter=CapacityLimiter(threads))
     results_reply = reply_of(Results, query_id=str)
 
-    @router.post("/search", response_model=results_reply)
+    @router.post(
+        "/search", response_model=results_reply, responses={status: {"model": bodies.Refusal} for status in (401, 403)}
+    )
     async def search(body: bodies.Search, request: Request) -> Response:
         """One page of hits, with totals and facets. An empty query browses."""
+        if body.engine_query is not None:  # it runs with the service's login, and could read any field
+            require_token(request)
         results = await run(partial(index.search, **vars(body)))
         metrics.count_search(body.mode, results)
         return _results(results, request)
@@ -66,10 +72,17 @@ def read_routes(index: Index, metrics: Metrics, pictures: Path | None) -> APIRou
         """The largest shares of a query's observed bag. Null if it has none, or none that the caller may see."""
         return reply(await run(_bag, index, query, model, has_token(request)))
 
-    @router.get("/health", response_model=reply_of(Status, status=str, pictures=bool))
+    @router.get("/health", response_model=reply_of(Status, status=str, pictures=bool, modes=list[str]))
     async def health() -> Response:
         """The catalog's size and fields, and the kept models."""
-        return reply({"status": "ok", **as_json(await run_sync(index.status)), "pictures": pictures is not None})
+        return reply(
+            {
+                "status": "ok",
+                **as_json(await run_sync(index.status)),
+                "pictures": pictures is not None,
+                "modes": index.modes,
+            }
+        )
 
     @router.get("/metrics", response_class=PlainTextResponse)
     def prometheus() -> Response:

@@ -1,20 +1,40 @@
 """Run the service until it is told to stop. It then answers the requests that it has, and exits."""
 
+import json
 import os
 import signal
 import socket
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
 import uvicorn
 
+import querybag
 from querybag.schema.errors import InputError
-from querybag.store.folder import Store
 
-FOLDER_VARIABLE, PICTURES_VARIABLE = "QUERYBAG_INDEX", "QUERYBAG_PICTURES"
+SETUP_VARIABLE = "QUERYBAG_SERVICE"
 GRACE_SECONDS = 30
 KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it never meets a closing connection
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is served. A worker is a new process, and gets it through the environment."""
+
+    folder: Path
+    pictures: Path | None = None
+    opening: dict[str, Any] = field(default_factory=dict)  # the other arguments of `querybag.open`
+
+    @classmethod
+    def loads(cls, text: str) -> Self:
+        folder, pictures, opening = json.loads(text)
+        return cls(Path(folder), Path(pictures) if pictures else None, opening)
+
+    def dumps(self) -> str:
+        return json.dumps([str(self.folder.absolute()), str(self.pictures or ""), self.opening])
 
 
 def free_port(host: str, port: int) -> int:
@@ -26,18 +46,16 @@ def free_port(host: str, port: int) -> int:
         raise InputError(f"Cannot listen on {host}, port {port} ({error}). Choose another --port.") from error
 
 
-def serve(
-    folder: Path, host: str, port: int, workers: int, pictures: Path | None, announce: Callable[[str], None]
-) -> None:
+def serve(setup: Setup, host: str, port: int, workers: int, announce: Callable[[str], None]) -> None:
     """`announce` gets the address."""
-    Store(folder).state()
-    if pictures and not pictures.is_dir():
+    querybag.open(setup.folder, **setup.opening)  # a mistake is named once, and not by each worker
+    if (pictures := setup.pictures) and not pictures.is_dir():
         raise InputError(f"{pictures}: no such folder. Give the one that the catalog's image paths start from.")
     port = free_port(host, port)
     announce(f"http://{f'[{host}]' if ':' in host else host}:{port}/")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped
     with tempfile.TemporaryDirectory(prefix="querybag-metrics-") as counts:
-        os.environ[FOLDER_VARIABLE], os.environ[PICTURES_VARIABLE] = str(folder.absolute()), str(pictures or "")
+        os.environ[SETUP_VARIABLE] = setup.dumps()
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
         uvicorn.run(
             "querybag.server.app:from_environment",

@@ -26,7 +26,8 @@ CREATE TABLE IF NOT EXISTS models (
 );
 CREATE TABLE IF NOT EXISTS documents (
     id TEXT PRIMARY KEY, change INTEGER NOT NULL, listed INTEGER NOT NULL,
-    fields TEXT NOT NULL, digest INTEGER NOT NULL, vector BLOB NOT NULL
+    fields TEXT NOT NULL, digest INTEGER NOT NULL, vector BLOB NOT NULL,
+    stamp TEXT  -- its version in the engine that it was synced from; any other change clears it
 );
 CREATE INDEX IF NOT EXISTS documents_by_change ON documents (change);
 CREATE TABLE IF NOT EXISTS events (

@@ -25,6 +25,7 @@ Record = TypeVar("Record")
 
 FORMAT_VERSION = 1
 _MARKER, _LEARNING_LOCK, _PARTS_LOCK = "querybag.json", "learning.lock", "parts.lock"
+BUNDLE_POINTER = "querybag-bundle.json"
 _PARTS = ("space", "generation", "model")
 
 
@@ -59,7 +60,7 @@ class Store:
     def flush(self, kind: str, name: str) -> None:
         folder = self.part(kind, name)
         for path in [*folder.rglob("*"), folder, folder.parent, self.path]:
-            _flush(path)
+            flush(path)
 
     def bell(self) -> bytes | None:
         """The stamp of the last change that was begun, or None if the folder has gone."""
@@ -146,12 +147,14 @@ class Store:
     def _claim(self) -> None:
         if self._has_marker():
             return
+        if (self.path / BUNDLE_POINTER).exists():
+            raise StoreError(f"{self.path}: it is a bundle, which only `export` writes. Choose another folder.")
         for kind in _PARTS:
             if (self.path / f"{kind}s").exists():
                 raise StoreError(f"{self.path}: it has a '{kind}s' folder but is not an index. Choose another folder.")
         self.path.mkdir(parents=True, exist_ok=True)
         (self.path / _MARKER).write_text(json.dumps({"format_version": FORMAT_VERSION}), encoding="utf-8")
-        _flush(self.path / _MARKER)
+        flush(self.path / _MARKER)
 
     def _sweep(self, database: Database) -> None:
         state = database.state()
@@ -162,7 +165,7 @@ class Store:
                     shutil.rmtree(folder, ignore_errors=True)  # Windows keeps files that a reader has mapped
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     if os.name == "posix" or path.is_file():
         descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
         try:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import regex
 
 from querybag.bags.feedback import query_key
 from querybag.encoders.encoder import Encoder, unit
@@ -11,13 +12,14 @@ from querybag.retrieval.generation import Statistics
 from querybag.store.vectors import top
 from querybag.text import grammar, terms
 from querybag.text.analyzer import Token, analyze, language_code
-from querybag.text.folding import unfolded
+from querybag.text.folding import fold, unfolded
 from querybag.understanding.floors import Floors
 from querybag.understanding.memory import Memory
 from querybag.understanding.names import Names
 from querybag.understanding.neighbours import NEIGHBOURS, Prediction, predict
 from querybag.understanding.rulebook import Rulebooks
 from querybag.understanding.spelling import Changes, Speller
+from querybag.understanding.synonyms import Synonym
 from querybag.understanding.table import QueryTable
 from querybag.understanding.vocabulary import Vocabulary
 from querybag.understanding.words import TitleWords
@@ -25,6 +27,7 @@ from querybag.understanding.words import TitleWords
 DEFAULT_BLEND = [1.0, 1.0, 0.3, 0.5]
 GIBBERISH_LETTERS = 2.0  # per piece of the encoder's; a real word has about one more
 JARGON_PIECES, JARGON_LETTERS = 2, 8  # the encoder cuts nonsense into more; a word this long may have one more
+_SHORT_NAME = regex.compile(r"[a-z]{2,3}[0-9]{1,2}(?: [a-z]{2,3}[0-9]{0,2})?")  # "mp3", "mw3 ps3"
 _KEY_RUNS = "qwertyuiop asdfghjkl zxcvbnm abcdefghijklmnopqrstuvwxyz"
 
 
@@ -166,9 +169,18 @@ class Interpreter:
         typed = [token.word for token in words if token.word not in _KEY_RUNS and len(set(token.word)) > 1]
         if any(self._speller.is_word(word, language) for word in typed):
             return True
-        pieces = self._pieces(wording.corrected)  # jargon has few: "mp3", "rgb", "downvote"
-        most = JARGON_PIECES + (len("".join(typed)) >= JARGON_LETTERS) if typed else wording.corrected[0].isalpha()
-        return pieces <= most
+        most = JARGON_PIECES + (len("".join(typed)) >= JARGON_LETTERS)  # jargon has few: "rgb", "downvote"
+        is_short_name = bool(_SHORT_NAME.fullmatch(fold(wording.corrected).strip()))
+        return is_short_name or (bool(typed) and self._pieces(wording.corrected) <= most)
+
+    def synonyms(self, wording: Wording) -> list[Synonym]:
+        """The mined ones that no rule forbids."""
+        tokens, language, book = wording.tokens, wording.language, self.rulebooks[wording.language]
+        return [
+            found
+            for found in self.model.memory.synonyms.find(tokens, language)
+            if not book.apart(tokens[found.first : found.last + 1], analyze(found.words, language))
+        ]
 
     def is_apart(self, wording: Wording, row: int) -> bool:
         """Whether a rule forbids equating the query with a known one."""

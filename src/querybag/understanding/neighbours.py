@@ -30,6 +30,12 @@ class Prediction:
     by_wording: Weighted  # its neighbours, nearest first; the weights sum to less than 1 as they are remote
     by_topic: Weighted
 
+    def lane(self) -> np.ndarray:
+        """The votes by which the bag lane retrieves."""
+        return np.asarray(
+            sum(self.votes[name] for name in ("judged", "own", "equivalent", "topic_sharp", "topic_broad"))
+        )
+
 
 def predict(
     memory: Memory,

@@ -49,7 +49,7 @@ function hitItem(hit, place, others, page) {
   item.explain = () => {
     const shown = $(".explanation", item);
     if (shown) shown.remove();
-    else item.append(explanation(hit.explanation));
+    else if (hit.explanation) item.append(explanation(hit.explanation));
   };
   item.addEventListener("click", (event) => event.target.closest("button") || item.explain());
   return item;

@@ -7,7 +7,6 @@ import { listen } from "./keys.js";
 import { get, post, token } from "./service.js";
 import { showUnderstanding } from "./understanding.js";
 
-const MODES = ["best", "keyword", "semantic", "base"];
 const SOURCE = "workbench";
 const PAGE = 10;
 const PAUSE = 60; // milliseconds after a key
@@ -79,7 +78,7 @@ async function search(count = PAGE) {
   const typed = $("#query").value;
   const query = typed.trim();
   const facets = Object.keys(page.health.fields).filter((name) => !["id", "title", "sku", "group"].includes(name));
-  const shape = { highlight: true, explain: true, facet_size: 200 };
+  const shape = { highlight: true, explain: !page.health.modes.includes("engine"), facet_size: 200 };
   size = count;
   const [left, right] = columns.map((column) => $("select", column).value);
   history.replaceState(null, "", `#${new URLSearchParams({ q: query, left, right })}`);
@@ -117,13 +116,13 @@ function showError(error) {
 }
 
 function setUp() {
-  const { documents, fields, model, models } = page.health;
+  const { documents, fields, model, models, modes } = page.health;
   const older = Object.keys(models).filter((version) => Number(version) !== model);
-  const systems = [...MODES.map((mode) => [mode, mode]), ...older.map((v) => [`best:${v}`, `best, model ${v}`])];
+  const systems = [...modes.map((mode) => [mode, mode]), ...older.map((v) => [`best:${v}`, `best, model ${v}`])];
   $("#about").textContent = `${count(documents)} documents · model ${model}`;
   columns.forEach((column, side) => {
     const wanted = address.get(["left", "right"][side]);
-    const chosen = systems.some(([value]) => value === wanted) ? wanted : MODES[side];
+    const chosen = systems.some(([value]) => value === wanted) ? wanted : ["best", modes.includes("engine") ? "engine" : "keyword"][side];
     fill(column,
       h("div.head", {},
         h("select", { "aria-label": "Mode", onchange: () => search() },

@@ -1,0 +1,1 @@
+"""Other stores: OpenSearch and Elasticsearch, and PostgreSQL with pgvector."""

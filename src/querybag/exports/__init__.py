@@ -1,0 +1,1 @@
+"""What an index has learned, for other systems."""

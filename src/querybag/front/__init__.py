@@ -1,0 +1,1 @@
+"""querybag in front of the engine that a site already runs."""
