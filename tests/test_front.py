@@ -18,6 +18,13 @@ from tests.shop import ids
 STRICT = {"match": {"name": {"query": "{query}", "operator": "and"}}}
 
 
+@pytest.fixture(autouse=True)
+def no_silent_fallback(caplog, request):
+    yield
+    errors = [record for record in caplog.get_records("call") if record.name == "querybag"]
+    assert "fails" in request.node.name or not errors
+
+
 @pytest.fixture(scope="module")
 def front(site_folder, site):
     return querybag.open(site_folder, engine=site)

@@ -39,11 +39,7 @@ class Front:
         try:
             return self._through(searcher, question)
         except Exception as error:  # a fault of ours must not take a site's search down
-            if (
-                isinstance(error, EngineError)
-                and error.address == self.engine.connection.address
-                and error.status != 400
-            ):
+            if isinstance(error, InputError) or self._is_engines(error):
                 raise
             _log.error("querybag failed, so the engine's own order is returned.", exc_info=error)
             hidden = [
@@ -59,6 +55,11 @@ class Front:
             answer = self._ask(question, planner.by_meaning(planner.by_words))
             searcher = searcher_over(hits_of(answer, naming, searcher), answer.sources(), searcher)
         return searcher.reader.understand(request, naming)
+
+    def _is_engines(self, error: Exception) -> bool:
+        """A query that it calls malformed may be so by our clauses."""
+        is_its = isinstance(error, EngineError) and error.address == self.engine.connection.address
+        return is_its and getattr(error, "status", None) != 400
 
     def _alone(self, searcher: Searcher, question: Question, plan: Plan, actions: list[Action]) -> Results:
         answer, query = self._ask(question, plan), question.request.query

@@ -1,7 +1,6 @@
 """What each policy adds to the user's query."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -31,10 +30,14 @@ class Planner:
         joining = [*pinned, *searcher.generation.documents.ids.take(named)]
         reranked = bool(reading.wording.tokens and self.request.k) and not question.is_sorted
         self.by_words = Plan(clauses, joining + self._leading()[len(joining) :], joining, hidden, reranked)
+        self._matches: Matches | None = None
 
-    @cached_property
+    @property
     def matches(self) -> Matches:
-        return self.searcher.matches(self.reading, self.request)
+        """querybag's own. Not a `cached_property`, whose one lock would make all requests queue."""
+        if self._matches is None:
+            self._matches = self.searcher.matches(self.reading, self.request)
+        return self._matches
 
     def first(self, policy: str) -> tuple[Plan, bool]:
         """The plan to begin with, and whether it has the matches by meaning."""

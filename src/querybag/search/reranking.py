@@ -42,7 +42,7 @@ def ranked(
     """
     rows = searcher.generation.rows[keys_of(id_ for id_, _ in candidates)]
     hits, same = _hits(candidates, rows, searcher.generation)
-    if not reading.intent:
+    if not reading.intent or not hits:
         return hits
     scores, is_known = np.full(len(rows), -np.inf), same & among(rows, known[0])
     scores[is_known] = known[1][known[0].searchsorted(rows[is_known])]
