@@ -94,6 +94,17 @@ def test_the_users_filters_hold_wherever_they_stand(front, policy, query):
     }
 
 
+@pytest.mark.parametrize("text", ["{query}", "leather"])
+def test_a_filter_on_the_very_word_that_was_typed_holds_too(front, text):
+    own = {"bool": {"must": [{"match": {"name": text}}, {"match": {"Brand": "leather"}}]}}
+    assert front.search("leather", mode="blend", engine_query=own).hits == []
+
+
+def test_an_empty_query_browses_under_the_users_filters(front):
+    own = {"query": {"bool": {"must": STRICT, "filter": {"term": {"Brand.raw": "Ikea"}}}}, "size": 1}
+    assert set(ids(front.search("", engine_query=own))) == set(market.titled("Ikea"))
+
+
 def test_totals_and_aggregations_pass_through_and_pages_join(front, site):
     body = {"query": {"match": {"name": "red black"}}, "aggs": {"most": {"max": {"field": "offer.price"}}}}
     direct, results = call("POST", f"{site}/_search", json=body), front.search("red black", 200, engine_query=body)

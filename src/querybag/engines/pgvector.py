@@ -1,11 +1,11 @@
 """The documents' vectors in a PostgreSQL table, and that table as the vector lane. Logins are libpq's business."""
 
 import json
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Table:
         self._psycopg, (self._server, _, table) = psycopg, address.partition("#")
         if not address.startswith(("postgresql://", "postgres://")):
             raise ConfigError("That is no PostgreSQL address. Give one such as postgresql://user@host/database#table.")
-        if "@" in table or "password" in urlsplit(address).query or ":" in urlsplit(address).netloc.rpartition("@")[0]:
+        if re.search(r"://[^@]*:[^@]*@|password=", address):
             raise ConfigError("The database's address has a password in it. Put it in PGPASSWORD or ~/.pgpass.")
         self._name, self.address = table or DEFAULT_TABLE, address
         self._table, self._own = psycopg.sql.Identifier(self._name).as_string(), threading.local()
@@ -91,6 +91,11 @@ class Table:
             )
             database.execute(f"SET statement_timeout = {QUERY_MILLISECONDS}; SET hnsw.ef_search = {SEARCH_BREADTH}")
             database.execute("SET plan_cache_mode = force_custom_plan")  # a filter's width decides the plan
+            version = (
+                "SELECT string_to_array(extversion, '.')::int[] >= '{0,8}' FROM pg_extension WHERE extname = 'vector'"
+            )
+            if database.execute(version).fetchone() == (True,):  # it can then search on until a filter is met
+                database.execute("SET hnsw.iterative_scan = relaxed_order")
             held = self._space(database)
         if held != _MARK + space:
             fault = "there is no such table" if held is None else "its vectors are not from this index's encoder"

@@ -1,13 +1,14 @@
 """Write the engine's query language. Users' text is only ever a value in it."""
 
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from itertools import pairwise
 from typing import Any
 
 from querybag.engines.connection import Json
 from querybag.engines.naming import Naming
 from querybag.retrieval.conditions import RANGE, Condition, Exists, Joined, Not, Within
-from querybag.retrieval.values import SEPARATOR, path_of
+from querybag.retrieval.values import SEPARATOR, listed, path_of
 
 PLACEHOLDER = "{query}"
 _BY_FIELD = ("match", "match_phrase", "match_bool_prefix", "match_phrase_prefix")
@@ -29,28 +30,42 @@ def filled(template: Any, text: str) -> Any:
     return text if template == PLACEHOLDER else template
 
 
-def widened(query: Any, typed: str, rewrites: Sequence[str], also: Sequence[Json]) -> Any:
-    """Each full-text clause on the typed text also takes the rewrites, and `also`.
+def widened(query: Any, typed: str, rewrites: Sequence[str], also: Sequence[Json], naming: Naming) -> Any:
+    """The user's query, in which each full-text clause on the typed text also takes the rewrites, and `also`.
 
-    They go inside the user's query, in that clause's place. So all of its filters hold for them, wherever they stand.
+    They go inside it, in that clause's place. So all of its filters hold for them, wherever they stand. A filter's
+    value may happen to be what was typed, so without a placeholder only a clause on a text field counts.
     """
-    if isinstance(query, list):
-        return [widened(part, typed, rewrites, also) for part in query]
-    if not isinstance(query, dict):
-        return query
-    if (rewrite := _rewriter(query, typed)) and (rewrites or also):
-        return {"dis_max": {"queries": [query, *map(rewrite, rewrites), *also]}}
-    return {key: part if key in _FILTERS else widened(part, typed, rewrites, also) for key, part in query.items()}
+    is_marked = filled(query, "") != query
+    texts = [path for name, path in naming.paths.items() if naming.types.get(name) == "text"]
+
+    def is_asked(text: object, fields: Sequence[str]) -> bool:
+        on_text = not fields or any(
+            fnmatchcase(path, own.partition("^")[0]) or own.startswith(f"{path}.") for own in fields for path in texts
+        )
+        return text == PLACEHOLDER if is_marked else text == typed and on_text
+
+    def walk(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(walk, part))
+        if not isinstance(part, dict):
+            return part
+        if (rewrite := _rewriter(part, is_asked)) and (rewrites or also):
+            return {"dis_max": {"queries": [part, *map(rewrite, rewrites), *also]}}
+        return {key: own if key in _FILTERS else walk(own) for key, own in part.items()}
+
+    return walk(query)
 
 
-def _rewriter(clause: Json, typed: str) -> Callable[[str], Json] | None:
+def _rewriter(clause: Json, is_asked: Callable[[object, Sequence[str]], bool]) -> Callable[[str], Json] | None:
     kind, body = next(iter(clause.items())) if len(clause) == 1 else ("", None)
-    if kind in _BY_OPTION and isinstance(body, dict) and body.get("query") == typed:
-        return lambda text: {kind: body | {"query": text}}
-    if kind in _BY_FIELD and isinstance(body, dict) and len(body) == 1:
+    if kind in _BY_OPTION and isinstance(body, dict):
+        if is_asked(body.get("query"), listed(body.get("fields", body.get("default_field")))):
+            return lambda text: {kind: body | {"query": text}}
+    elif kind in _BY_FIELD and isinstance(body, dict) and len(body) == 1:
         ((field, asked),) = body.items()
         options = asked if isinstance(asked, dict) else {"query": asked}
-        if options.get("query") == typed:
+        if is_asked(options.get("query"), [field]):
             return lambda text: {kind: {field: options | {"query": text}}}
     return None
 

@@ -9,14 +9,12 @@ from querybag.engines.naming import PACKED, Naming
 from querybag.retrieval.conditions import read_filter
 from querybag.retrieval.fields import column_of
 from querybag.retrieval.generation import Generation
-from querybag.schema.errors import InputError
 from querybag.schema.requests import Request
 from querybag.schema.results import Clauses
 
 WINDOW = 50  # the engine's best, which are reranked whatever the page. More cost it time to fetch.
 FAVOURED_BOOST = 1000.0  # so that these are in the window, if they match at all
 _FACET = "querybag_facet_"
-_OURS = ("from", "size", "_source")
 
 
 @dataclass(frozen=True)
@@ -50,12 +48,10 @@ class Question:
         """`template` is the user's own search body, or only its query."""
         columns, self._needs_vectors = generation.columns, not len(generation)
         self.request, self.naming, self.condition = request, naming, read_filter(request.filter, columns)
-        own = queries.filled(dict(template or {}), request.query)
+        own = dict(template or {})
         self._own: Json = (
             own if not own or own.keys() & {"query", "aggs", "aggregations", "post_filter", "sort"} else {"query": own}
         )
-        if taken := [key for key in _OURS if key in self._own]:
-            raise InputError(f"engine_query has {taken[0]!r}, which querybag sets. Use k and offset, or the config.")
         self._facets = {name: column_of(columns, name, "facet").kind for name in request.facets}
         self._sorts = [(key.removeprefix("-"), "desc" if key.startswith("-") else "asc") for key in request.sort]
         for name, _ in self._sorts:
@@ -64,15 +60,17 @@ class Question:
 
     def body(self, plan: Plan) -> Json:
         request, naming, clauses = self.request, self.naming, plan.clauses
-        default = queries.matching(request.query, naming) if request.query.strip() else {"match_all": {}}
+        default = queries.matching(queries.PLACEHOLDER, naming)
         joining = [queries.with_ids(plan.joining, naming)] if plan.joining else []
+        joining = joining if request.query.strip() else [{"match_all": {}}]
+        own = queries.widened(self._own.get("query", default), request.query, clauses.rewrites, joining, naming)
         favoured = (
             [queries.boosted(queries.with_ids(plan.favoured, naming), FAVOURED_BOOST)]
             if plan.favoured and plan.reranked
             else []
         )
         parts = {
-            "must": [queries.widened(self._own.get("query", default), request.query, clauses.rewrites, joining)],
+            "must": [queries.filled(own, request.query)],
             "should": [*clauses.category, *clauses.entities, *favoured],
             "filter": [
                 *clauses.guardrail,
@@ -83,7 +81,9 @@ class Question:
         start, end = request.offset, request.offset + request.k
         if plan.reranked and start < WINDOW:
             start, end = 0, max(end, WINDOW)
-        body = self._own | {"query": {"bool": {key: part for key, part in parts.items() if part}}}
+        body = queries.filled(self._own, request.query) | {
+            "query": {"bool": {key: part for key, part in parts.items() if part}}
+        }
         body |= {
             "from": start,
             "size": end - start,

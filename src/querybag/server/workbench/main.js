@@ -79,12 +79,14 @@ async function search(count = PAGE) {
   const query = typed.trim();
   const facets = Object.keys(page.health.fields).filter((name) => !["id", "title", "sku", "group"].includes(name));
   const shape = { highlight: true, explain: !page.health.modes.includes("engine"), facet_size: 200 };
+  const leftWith = (facets) => post("search", { ...requestOf(columns[0], query), ...shape, facets }, signal);
   size = count;
   const [left, right] = columns.map((column) => $("select", column).value);
   history.replaceState(null, "", `#${new URLSearchParams({ q: query, left, right })}`);
   try {
     const [first, second, meaning, typedBag, graded, suggestions] = await Promise.all([
-      post("search", { ...requestOf(columns[0], query), ...shape, facets: facets.slice(0, 30) }, signal),
+      // An engine's mapping may not allow them all.
+      leftWith(facets.slice(0, 30)).catch((error) => (error.status === 422 ? leftWith([]) : Promise.reject(error))),
       post("search", { ...requestOf(columns[1], query), ...shape }, signal),
       query && post("understand", { query }, signal),
       query && get("bag", { query }, signal),
