@@ -60,8 +60,13 @@ def test_clicks_are_read_from_ubi_indexes(changing):
         f"{address}-events",
         {n: {"action_name": a, "query_id": "q0", "event_attributes": e} for n, (a, e) in enumerate(events)},
     )
+    searched = {"action_name": "on_search", "query_id": "q9", "message_type": "QUERY", "message": "quonk"}
+    put(
+        f"{address}-events",
+        {8: searched, 9: {"action_name": "item_click", "query_id": "q9", "event_attributes": clicked}},
+    )
     (report,) = index.train(clicks=f"{address}-events", force=True).inputs
-    assert (report.source, report.used) == (f"{address}-events", 3)
+    assert (report.source, report.used) == (f"{address}-events", 5) and index.bag("quonk")
     assert (index.bag("zorp").documents, index.bag("zorp").evidence) == ({"sofa/1": 1}, 3)
     assert "blick" in [row.query for row in index.insights().failing]
 
