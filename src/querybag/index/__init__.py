@@ -1,0 +1,76 @@
+"""`Index`, and the two ways to get one."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from querybag.engines.engine import Engine
+from querybag.engines.pgvector import Table
+from querybag.front.front import Front
+from querybag.index.asking import PathLike
+from querybag.index.changing import Changing
+from querybag.index.reporting import Reporting
+from querybag.inputs.toml import Toml
+from querybag.schema.progress import Progress, reporting
+from querybag.schema.settings import ENGINE_SECONDS
+from querybag.store.folder import Store
+
+if TYPE_CHECKING:  # what only reads files or learns is imported when it is needed, so that a search starts quickly
+    from querybag.inputs.sources import Source
+
+
+class Index(Changing, Reporting):
+    """A built index. Each call sees every change that any process has made, and may come from any thread."""
+
+    def __repr__(self) -> str:
+        return f"<querybag.Index {str(self._store.path)!r}: {len(self):,} documents>"
+
+
+def build(
+    path: PathLike,
+    catalog: "Source",
+    *,
+    clicks: "Source" = None,
+    judgments: "Source" = None,
+    history: "Source" = None,
+    spans: "Source" = None,
+    config: Toml | None = None,
+    rules: Toml | None = None,
+    encoder: PathLike | None = None,
+    language: str | None = None,
+    seed: int | None = None,
+    progress: Progress | bool = False,
+) -> Index:
+    """Build an index in the folder `path`. What the build found is in the result's `training`.
+
+    `history` gives products that have left the catalog, so that their clicks still teach, and `spans` labelled
+    entities. `encoder`, `language` and `seed` override the config. `progress` is True for bars on standard error,
+    or a callback.
+    """
+    from querybag.inputs.config import read_settings
+    from querybag.pipeline.building import build_index
+
+    settings = read_settings(config, encoder=encoder, language=language, seed=seed)
+    with reporting(progress) as report:
+        training = build_index(Store(path), catalog, judgments, clicks, history, spans, rules, settings, report)
+    index = Index(path)
+    index.training = training
+    return index
+
+
+def open(
+    path: PathLike,
+    *,
+    engine: str | None = None,
+    policy: str = "first",
+    engine_query: Mapping[str, Any] | None = None,
+    timeout: float = ENGINE_SECONDS,
+    vectors: str | None = None,
+) -> Index:
+    """Open the index, or the bundle, in the folder `path`.
+
+    With `engine`, the address of an OpenSearch or Elasticsearch index, searches take their candidates from there.
+    `engine_query` is the site's own search, with "{query}" for the text. `vectors` is the address of a PostgreSQL
+    table that `export` has filled, to use as the vector lane.
+    """
+    front = None if engine is None else Front(Engine(engine, timeout), policy, engine_query)
+    return Index(path, front, None if vectors is None else Table(vectors).nearest)
