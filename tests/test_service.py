@@ -97,13 +97,13 @@ def test_every_worker_sees_a_change_and_no_undeclared_column(owner, service):
     def found():
         replies = [httpx.post(f"{service.address}search", json={"query": "kayak"}, trust_env=False) for _ in range(6)]
         assert all("cost" not in reply.text for reply in replies)
-        return {reply.json()["total"] for reply in replies}
+        return {any(hit["id"] == "a/b\nc?" for hit in reply.json()["hits"]) for reply in replies}
 
-    document = {"id": "a/b c?", "title": "Sea kayak", "cost": 77, "other": {"deep": [1]}}
+    document = {"id": "a/b\nc?", "title": "Sea kayak", "cost": 77, "other": {"deep": [1]}}
     assert owner.put("/documents", json=[document]).json() == {"changed": 1, "unchanged": 0, "embedded": 1}
-    assert found() == {1}
-    assert owner.delete("/documents/a%2Fb%20c%3F").json()["changed"] == 1
-    assert found() == {0}
+    assert found() == {True}
+    assert owner.delete("/documents/a%2Fb%0Ac%3F").json()["changed"] == 1
+    assert found() == {False}
 
 
 def test_a_rare_query_is_shown_only_to_the_owner(anyone, owner):

@@ -9,6 +9,7 @@ from querybag.schema.settings import Settings
 
 METRICS = ("click_rate", "purchase_rate", "mrr")
 _Z = 1.96
+_DIGITS = 10  # the last ones depend on the order in which Polars happens to sum
 
 
 def compare_variants(events: pl.DataFrame, settings: Settings) -> dict[str, Variant]:
@@ -29,8 +30,8 @@ def compare_variants(events: pl.DataFrame, settings: Settings) -> dict[str, Vari
             )
             for metric in METRICS:
                 gap, reach = means[name][metric] - means[control][metric], _Z * spreads[metric][0] ** 0.5
-                differences[metric] = Difference(gap, gap - reach, gap + reach)
-        variants[name] = Variant(count, people, means[name], differences)
+                differences[metric] = Difference(*(round(gap + side * reach, _DIGITS) for side in (0, -1, 1)))
+        variants[name] = Variant(count, people, {key: round(means[name][key], _DIGITS) for key in METRICS}, differences)
     return variants
 
 

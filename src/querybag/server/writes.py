@@ -13,6 +13,7 @@ from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Body, Depends, Response
 from fastapi.security import HTTPBearer
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from querybag.index import Index
 from querybag.schema.errors import InputError
@@ -24,6 +25,13 @@ from querybag.server.reads import Typed
 
 THREADS = 2  # apart from those that read, as a write may have to wait for another process
 COMPACTION_PAUSE = 10.0  # seconds between tries; one does nothing while a train is running
+
+
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # an id may have slashes, and line breaks too
+
+
+register_url_convertor("text", _AnyText())
 
 
 class Compactor:
@@ -72,7 +80,7 @@ def write_routes(index: Index, compactor: Compactor) -> APIRouter:
         """Add or replace documents, all or none. One with no title changes only the fields that it gives."""
         return reply(await run(changing, index.upsert, documents))
 
-    @router.delete("/documents/{id:path}", response_model=reply_of(Update))
+    @router.delete("/documents/{id:text}", response_model=reply_of(Update))
     async def delete(id: str) -> Response:
         """Take a document out of the catalog. One that is not there counts as unchanged."""
         return reply(await run(changing, index.delete, [id]))
