@@ -6,9 +6,11 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
+from querybag.engines.overlap import overlapping
 from querybag.schema.errors import ConfigError, EngineError, needing
 
 USER, PASSWORD, API_KEY, CERTIFICATES = (f"QUERYBAG_ENGINE_{name}" for name in ("USER", "PASSWORD", "API_KEY", "CA"))
@@ -34,8 +36,7 @@ class Connection:
         parts = urlsplit(address)
         prefix, _, index = parts.path.rstrip("/").rpartition("/")
         self.index, self.options = unquote(index), dict(parse_qsl(parts.query))
-        self._root = f"{parts.scheme}://{parts.netloc}{prefix}"
-        self.address = f"{self._root}/{self.index}"
+        self._prefix, self.address = prefix, f"{parts.scheme}://{parts.netloc}{prefix}/{self.index}"
         headers = {"Content-Type": "application/json"}
         if key := os.environ.get(API_KEY, "").strip():
             if not re.fullmatch(r"[!-~]+", key):
@@ -44,10 +45,14 @@ class Connection:
         elif user := os.environ.get(USER):
             login = f"{user}:{os.environ.get(PASSWORD, '')}"
             headers |= urllib3.make_headers(basic_auth=login, basic_auth_encoding="utf-8")
-        self._failures = urllib3.exceptions
+        self._failures, self._headers = urllib3.exceptions, headers
         certificates = os.environ.get(CERTIFICATES) or None
-        # No redirect is followed: it would take the credentials along.
-        self._pool = urllib3.PoolManager(headers=headers, maxsize=CONNECTIONS, ca_certs=certificates, retries=False)
+        pools = urllib3.PoolManager(maxsize=CONNECTIONS, ca_certs=certificates, retries=False)
+        try:
+            self._pool = pools.connection_from_url(address)
+        except urllib3.exceptions.LocationValueError as error:
+            raise ConfigError(f"{address!r} has no usable host and port.") from error
+        self._pool.ConnectionCls = overlapping(self._pool.ConnectionCls)
 
     def path(self, *steps: str, index: str | None = None) -> str:
         return "/".join([quote(index or self.index, ",*"), *steps])
@@ -98,15 +103,16 @@ class Connection:
         return EngineError(self.address, message, status)
 
     def _send(self, method: str, path: str, data: bytes | None, seconds: float) -> tuple[int, bytes]:
-        failures = self._failures
+        failures, request = self._failures, (method, f"{self._prefix}/{path}", data, self._headers)
+        # No redirect is followed: it would take the credentials along.
+        send = partial(self._pool.urlopen, *request, timeout=seconds, redirect=False)
         try:
             try:
-                reply = self._pool.request(method, f"{self._root}/{path}", data, timeout=seconds, redirect=False)
+                reply = send()
             except failures.ProtocolError:
                 if not path.endswith("_search"):
                     raise
-                # The server may have closed an idle connection just now, and a search is safe to repeat.
-                reply = self._pool.request(method, f"{self._root}/{path}", data, timeout=seconds, redirect=False)
+                reply = send()  # the server may have closed an idle connection just now; a search is safe to repeat
         except failures.NewConnectionError as error:  # a kind of time-out, to urllib3
             raise self.error("cannot connect. Check the address, and that the engine is running.") from error
         except failures.TimeoutError as error:

@@ -1,10 +1,8 @@
 """An engine's index as the query path uses it: its field names, and searches with a short time-out."""
 
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
-from querybag.engines.connection import CONNECTIONS, Connection, Json
+from querybag.engines.connection import Connection, Json
 from querybag.engines.naming import Naming
 from querybag.schema.errors import ConfigError
 from querybag.schema.settings import Settings
@@ -18,7 +16,6 @@ class Engine:
             raise ConfigError("The engine's time-out must be above 0 seconds.")
         self.connection, self._seconds = Connection(address), seconds
         self._named: tuple[Settings, Naming, float] | None = None
-        self._waiting = ThreadPoolExecutor(CONNECTIONS, "querybag-engine")
 
     def naming(self, settings: Settings) -> Naming:
         named = self._named
@@ -27,11 +24,5 @@ class Engine:
             named = self._named = settings, naming, time.monotonic() + MAPPING_SECONDS
         return named[1]
 
-    def search(self, body: Json, meanwhile: Callable[[], object] | None = None) -> Json:
-        """`meanwhile` runs while the engine works."""
-        if meanwhile is None:
-            return self.connection.search(body, self._seconds)
-        reply = self._waiting.submit(self.connection.search, body, self._seconds)
-        time.sleep(0)  # lets that thread send before this one takes the interpreter
-        meanwhile()
-        return reply.result()
+    def search(self, body: Json) -> Json:
+        return self.connection.search(body, self._seconds)

@@ -1,7 +1,7 @@
 """The engine's names for our fields, and its hits as our documents."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -71,11 +71,13 @@ class Naming:
 
 def value_at(source: Any, path: str) -> Any:
     """A dotted path leads through objects, and through lists of them. A key may have dots of its own."""
+    if isinstance(source, dict) and path in source:
+        return source[path]
     if isinstance(source, list):
         found = [value for item in source if (value := value_at(item, path)) is not None]
         return [item for value in found for item in (value if isinstance(value, list) else [value])]
-    if not isinstance(source, Mapping) or path in source:
-        return source[path] if isinstance(source, Mapping) else None
+    if not isinstance(source, dict):
+        return None
     steps = ((path[:at], path[at + 1 :]) for at, letter in enumerate(path) if letter == ".")
     return next((value_at(source[head], rest) for head, rest in steps if head in source), None)
 

@@ -1,10 +1,11 @@
 """The path through an engine: text -> understanding -> clauses -> the engine -> ranker -> results."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from querybag.engines.engine import Engine
+from querybag.engines.overlap import meanwhile
 from querybag.front.asking import WINDOW, Answer, Plan, Question
 from querybag.front.candidates import hits_of, searcher_over
 from querybag.front.planning import Planner
@@ -83,7 +84,8 @@ class Front:
     def _answer(self, question: Question, planner: Planner) -> Answer:
         """While nothing is found, it tries without the guardrail, and then with the matches by meaning."""
         plan, is_blended = planner.first(question.request.mode)
-        answer = self._ask(question, plan, meanwhile=lambda: plan.reranked and planner.matches)
+        with meanwhile(planner.prepare):
+            answer = self._ask(question, plan)
         if plan.clauses.guardrail:
             planner.actions.append(Action("filtered" if answer.total else "retried", "the query's category"))
             if not answer.total:
@@ -92,9 +94,9 @@ class Front:
             answer = self._ask(question, wider)
         return answer
 
-    def _ask(self, question: Question, plan: Plan, meanwhile: Callable[[], object] | None = None) -> Answer:
+    def _ask(self, question: Question, plan: Plan) -> Answer:
         body = question.body(plan)
-        return question.answer(body, self.engine.search(body, meanwhile))
+        return question.answer(body, self.engine.search(body))
 
 
 def _results(

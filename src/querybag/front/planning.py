@@ -39,6 +39,12 @@ class Planner:
             self._matches = self.searcher.matches(self.reading, self.request)
         return self._matches
 
+    def prepare(self) -> None:
+        """What the reply will need, and does not depend on it."""
+        if self.by_words.reranked:
+            _ = self.matches
+        self.searcher.reader.describe(self.reading)
+
     def first(self, policy: str) -> tuple[Plan, bool]:
         """The plan to begin with, and whether it has the matches by meaning."""
         is_blended = policy == "blend" or (policy == "route" and self._is_understood())

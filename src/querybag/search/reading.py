@@ -1,7 +1,7 @@
 """What a mode makes of a query, with the rules that hold for it; and that as an `Understanding`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class Reading:
     vector: np.ndarray | None = None  # none for `keyword`
     meaning: Meaning | None = None  # for `semantic` and `best`
     intent: Intent | None = None  # for `best`, where there are documents to read it off
+    described: list[Understanding] = field(default_factory=list, init=False)  # once it has been
 
 
 class Reader:
@@ -77,6 +78,11 @@ class Reader:
         return replace(self.describe(reading), clauses=clauses)
 
     def describe(self, reading: Reading) -> Understanding:
+        if not reading.described:
+            reading.described.append(self._described(reading))
+        return reading.described[0]
+
+    def _described(self, reading: Reading) -> Understanding:
         if not reading.intent:
             return spelling_only(reading.wording, reading.vector)
         meaning = self._describer.describe(reading.intent)
