@@ -27,21 +27,24 @@ def hits_of(answer: Answer, naming: Naming, searcher: Searcher) -> list[Hit]:
 
 
 def _candidates(documents: list[Json], generation: Generation) -> list[Candidate]:
-    """Most are plainly as the index has them, or plain text. Only the others go through the reader."""
-    rows = generation.rows[keys_of(document["id"] for document in documents)]
-    stored, types = iter(generation.fields_of(rows[rows >= 0])), generation.settings.field_types
-    split, found, unread = generation.settings.separators, list[Candidate](), []
+    """Most cells are plain text or numbers, or just as the index has them. Only the others go through the reader."""
+    types, split = generation.settings.field_types, generation.settings.separators
+    found, doubts = list[Candidate](), dict[int, list[str]]()
     for place, document in enumerate(documents):
-        own = next(stored) if rows[place] >= 0 else {}
         found.append((document["id"], fields := {name: cell for name, cell in document.items() if name != "id"}))
         for name, cell in fields.items():
-            if own.get(name) == cell:
-                fields[name] = own[name]
-            elif types[name] == "number" and type(cell) in (int, float) and abs(cell) < 1e300:
+            if types[name] == "number" and type(cell) in (int, float) and abs(cell) < 1e300:
                 fields[name] = float(cell)
             elif types[name] == "number" or name in split or not isinstance(cell, str) or not _is_plain(cell):
-                unread.append(place)
-                break
+                doubts.setdefault(place, []).append(name)
+    if not doubts:
+        return found
+    rows = generation.rows[keys_of(found[place][0] for place in doubts)]
+    stored, unread = iter(generation.fields_of(rows[rows >= 0])), []
+    for (place, names), row in zip(doubts.items(), rows, strict=True):
+        own = next(stored) if row >= 0 else {}
+        if any(own.get(name) != found[place][1][name] for name in names):
+            unread.append(place)
     if unread:
         from querybag.inputs.catalog import read_candidates
 

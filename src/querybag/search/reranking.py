@@ -1,8 +1,7 @@
 """Score another engine's hits against the window of the query's own search."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +24,12 @@ from querybag.text.terms import keys_of
 Candidate = tuple[str, dict[str, Any]]
 
 
+class _Document(NamedTuple):
+    id: str
+    fields: dict[str, Any]
+    inferred: dict[str, Any]
+
+
 def rerank(searcher: Searcher, request: Request, candidates: Sequence[Candidate]) -> Results:
     reading = searcher.reader.read(request)
     hits = ranked(searcher, request, reading, candidates)
@@ -41,51 +46,59 @@ def ranked(
     follow in their given order, as they would in a search.
     """
     rows = searcher.generation.rows[keys_of(id_ for id_, _ in candidates)]
-    hits, same = _hits(candidates, rows, searcher.generation)
-    if not reading.intent or not hits:
-        return hits
+    documents, same = _documents(candidates, rows, searcher.generation)
+    if not reading.intent or not documents:
+        return [Hit(id_, 0.0, fields, inferred) for id_, fields, inferred in documents]
     scores, is_known = np.full(len(rows), -np.inf), same & among(rows, known[0])
     scores[is_known] = known[1][known[0].searchsorted(rows[is_known])]
-    asked = np.flatnonzero(~(same if is_known.sum() >= FIRST_PAGE else is_known) & [bool(hit.fields) for hit in hits])
+    has_fields = [bool(document.fields) for document in documents]
+    asked = np.flatnonzero(~(same if is_known.sum() >= FIRST_PAGE else is_known) & has_fields)
     others = (searcher.reader.read(request, other) for other, _ in searcher.reader.with_synonyms(reading, request))
     for intent in (reading.intent, *(other.intent for other in others)) if len(asked) else ():
         if intent:
-            own = _scores([hits[place] for place in asked], rows[asked], same[asked], intent, searcher)
+            own = _scores([documents[place] for place in asked], rows[asked], same[asked], intent, searcher)
             scores[asked] = np.maximum(scores[asked], own)
     scores[np.isinf(scores)] = scores[np.isfinite(scores)].min(initial=0) - 1
     scores += searcher.steered(Matches(), reading).lift_of(rows)
     hidden = {id_ for rule in reading.rules for id_ in rule.hide}
-    scores[[hit.id in hidden for hit in hits]] = scores.min(initial=0) - 1
-    return [replace(hits[place], score=float(scores[place])) for place in np.argsort(-scores, kind="stable")]
+    scores[[id_ in hidden for id_, _ in candidates]] = scores.min(initial=0) - 1
+    scored = zip(documents, scores.tolist(), strict=True)
+    hits = [Hit(id_, score, fields, inferred) for (id_, fields, inferred), score in scored]
+    return [hits[place] for place in np.argsort(-scores, kind="stable").tolist()]
 
 
-def _hits(candidates: Sequence[Candidate], rows: np.ndarray, generation: Generation) -> tuple[list[Hit], np.ndarray]:
-    """Given fields lie over the stored ones. Also says which hits are just as they are stored."""
+def _documents(
+    candidates: Sequence[Candidate], rows: np.ndarray, generation: Generation
+) -> tuple[list[_Document], np.ndarray]:
+    """Given fields lie over the stored ones. Also says which documents are just as they are stored."""
     stored = zip(generation.fields_of(rows[rows >= 0]), generation.inferred_of(rows[rows >= 0]), strict=True)
-    hits, same = [], np.zeros(len(rows), bool)
-    for place, (id_, given) in enumerate(candidates):
-        own, inferred = next(stored) if rows[place] >= 0 else ({}, {})
-        hits.append(Hit(id_, 0.0, own | given, {name: value for name, value in inferred.items() if name not in given}))
-        same[place] = rows[place] >= 0 and own == hits[-1].fields
-    return hits, same
+    documents, same = [], []
+    for (id_, given), is_listed in zip(candidates, (rows >= 0).tolist(), strict=True):
+        own, inferred = next(stored) if is_listed else ({}, {})
+        inferred = inferred and {name: value for name, value in inferred.items() if name not in given}
+        documents.append(_Document(id_, fields := own | given, inferred))
+        same.append(is_listed and own == fields)
+    return documents, np.array(same, bool)
 
 
-def _scores(hits: list[Hit], rows: np.ndarray, same: np.ndarray, intent: Intent, searcher: Searcher) -> np.ndarray:
+def _scores(
+    documents: list[_Document], rows: np.ndarray, same: np.ndarray, intent: Intent, searcher: Searcher
+) -> np.ndarray:
     """A candidate that is not listed has no vector, and needs none."""
     generation, changed = searcher.generation, np.flatnonzero(~same)
     tables = [Candidates(generation.documents, rows[same])]
     if len(changed):
-        tables.append(_analysed([hits[place] for place in changed], rows[changed], generation))
+        tables.append(_analysed([documents[place] for place in changed], rows[changed], generation))
     window, scores = window_of(intent, searcher.analyst, *tables), np.zeros(len(rows))
     size = len(window.found.window)
     scores[np.append(np.flatnonzero(same), changed)] = searcher.snapshot.model.ranker.score(window.matrix, size)[size:]
     return scores
 
 
-def _analysed(hits: list[Hit], rows: np.ndarray, generation: Generation) -> Candidates:
+def _analysed(given: list[_Document], rows: np.ndarray, generation: Generation) -> Candidates:
     """A table of candidates from their fields. Those that have a row keep its vector."""
     listed, values = generation.documents, generation.statistics.values
     vectors = Vectors(listed.vectors.codes[rows], listed.vectors.scales[rows] * (rows >= 0))
-    fresh = [(hit.id, hit.inferred | hit.fields) for hit in hits]
+    fresh = [(id_, inferred | fields) for id_, fields, inferred in given]
     documents = analyse_documents(fresh, vectors, generation.settings, values, listed.mean_lengths)
-    return Candidates(documents, np.arange(len(hits)))
+    return Candidates(documents, np.arange(len(given)))
