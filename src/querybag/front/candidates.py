@@ -42,8 +42,10 @@ def _candidates(documents: list[Json], generation: Generation) -> list[Candidate
     rows = generation.rows[keys_of(found[place][0] for place in doubts)]
     stored, unread = iter(generation.fields_of(rows[rows >= 0])), []
     for (place, names), row in zip(doubts.items(), rows, strict=True):
-        own = next(stored) if row >= 0 else {}
-        if any(own.get(name) != found[place][1][name] for name in names):
+        own, fields = next(stored) if row >= 0 else {}, found[place][1]
+        if all(own.get(name) == fields[name] for name in names):
+            fields.update((name, own[name]) for name in names)
+        else:
             unread.append(place)
     if unread:
         from querybag.inputs.catalog import read_candidates
