@@ -1,26 +1,35 @@
-"""A sentence encoder on ONNX Runtime.
+"""A sentence encoder. On a processor, a text's vector is the same to the bit whatever it is encoded with.
 
-Each text is run alone, on one thread. Dynamic int8 scales a whole batch together, so this is what keeps a
-vector independent of its batch; it also needs no padding. Many texts are spread over threads instead.
+Texts of one length make a batch, so none is padded. The model is loaded when it is first needed: most searches
+of a large catalog never run it.
 """
 
 import json
-import os
-from collections.abc import Callable, Sequence
+import mmap
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnxruntime
-from tokenizers import Tokenizer
 
+from querybag.encoders.hardware import cores, gpu
 from querybag.schema.errors import EncoderError
+from querybag.schema.memo import Memo
 from querybag.schema.progress import Progress, silent
 
+if TYPE_CHECKING:
+    from tokenizers import Encoding, Tokenizer
+
+    from querybag.encoders.session import Session
+
 MODEL_FILE, TOKENIZER_FILE, RECIPE_FILE = "model.onnx", "tokenizer.json", "recipe.json"
-TEXTS_PER_TASK = 64
+BATCH_TOKENS, GPU_BATCH_TOKENS = 384, 16_384  # the first keeps a batch's states in a core's own cache
+TEXTS_AT_ONCE = 4096  # that are tokenised, and sorted by length
 
 _POOL: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "mean": lambda states: states.sum(axis=0),  # the length is normalised away
@@ -36,11 +45,7 @@ class Recipe:
     query_prefix: str
     document_prefix: str
     max_tokens: int
-
-
-def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    precision: str
 
 
 def unit(vector: np.ndarray) -> np.ndarray:
@@ -49,49 +54,43 @@ def unit(vector: np.ndarray) -> np.ndarray:
 
 class Encoder:
     def __init__(self, folder: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        try:
+        """The files are held from now on, as a rebuild may remove the folder."""
+        self.folder, self._pieces = folder, Memo[int]()
+        with self._explained(), (folder / MODEL_FILE).open("rb") as model:
             self.recipe = Recipe(**json.loads((folder / RECIPE_FILE).read_bytes()))
-            self._tokenizer = tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
-            self._tokenizer.no_padding()
-            self._tokenizer.no_truncation()
-            self._pieces = lru_cache(2**14)(lambda word: len(tokenizer.encode(word, add_special_tokens=False)))
-            self._session = onnxruntime.InferenceSession(str(folder / MODEL_FILE), options, ["CPUExecutionProvider"])
-            self._inputs = {
-                feed.name: np.int32 if "int32" in feed.type else np.int64 for feed in self._session.get_inputs()
-            }
-            outputs = [output.name for output in self._session.get_outputs()]
-            self._output = ["sentence_embedding" if "sentence_embedding" in outputs else outputs[0]]
-            self._states = [output.name for output in self._session.get_outputs() if len(output.shape) == 3][:1]
-            self.dimensions = len(self.query("test"))
-        except Exception as error:  # tokenizers and ONNX Runtime raise plain exceptions
-            raise EncoderError(f"{folder}: cannot run the encoder ({error}).") from error
+            self._vocabulary = (folder / TOKENIZER_FILE).read_bytes()
+            self._model = mmap.mmap(model.fileno(), 0, access=mmap.ACCESS_READ)
+
+    @cached_property
+    def dimensions(self) -> int:
+        with self._explained():
+            return len(self.query("test"))
 
     def query(self, text: str) -> np.ndarray:
-        return self._encode(self.recipe.query_prefix, text)
+        prefix = self.recipe.query_prefix
+        chunks = self._chunks(self._tokenizer.encode(prefix + text), prefix)
+        return _joined(chunks, [self._vectors(self._session, [ids])[0] for ids, _ in chunks])
 
     def remembering(self) -> Callable[[str], np.ndarray]:
         """`query`, for a caller that reads each query more than once."""
         return lru_cache(64)(self.query)
 
     def queries(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
-        return self._encode_all(self.recipe.query_prefix, texts, "Embedding queries", progress)
+        return self._encode_all(self.recipe.query_prefix, texts, "Embedding queries", progress, cores())
 
-    def documents(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
-        return self._encode_all(self.recipe.document_prefix, texts, "Embedding documents", progress)
+    def documents(self, texts: Sequence[str], progress: Progress = silent, threads: int | None = None) -> np.ndarray:
+        return self._encode_all(self.recipe.document_prefix, texts, "Embedding documents", progress, threads or cores())
 
     def pieces(self, word: str) -> int:
         """How many pieces the tokenizer cuts a word into. A common word is one piece."""
-        return self._pieces(word)
+        return self._pieces(lambda own: len(self._tokenizer.encode(own, add_special_tokens=False)), word)
 
     def in_context(self, query: str, spans: Sequence[tuple[int, int]]) -> np.ndarray:
         """A row for each span: how its pieces' states differ from the query's mean state, then that mean."""
         prefix = self.recipe.query_prefix
         encoding = self._tokenizer.encode(prefix + query)
         ids = encoding.ids[: self.recipe.max_tokens]
-        states = self._outputs(self._states or self._output, ids)
+        states = self._session.run([ids], by_token=True)[0]
         states = np.broadcast_to(states, (len(ids), states.shape[-1]))  # a model may give one state for the whole
         states = states / np.linalg.norm(states, axis=1).mean()
         starts, ends = np.array(encoding.offsets[: len(ids)]).T - len(prefix)
@@ -100,37 +99,89 @@ class Encoder:
         own = inside @ (states - mean) / np.maximum(inside.sum(axis=1, keepdims=True), 1)
         return np.hstack([own, np.broadcast_to(mean, own.shape)])
 
-    def _encode_all(self, prefix: str, texts: Sequence[str], stage: str, progress: Progress) -> np.ndarray:
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except EncoderError:
+            raise
+        except Exception as error:  # tokenizers and ONNX Runtime raise plain exceptions
+            raise EncoderError(f"{self.folder}: cannot run the encoder ({error}).") from error
+
+    @cached_property
+    def _tokenizer(self) -> "Tokenizer":
+        from tokenizers import Tokenizer
+
+        with self._explained():
+            tokenizer = Tokenizer.from_buffer(self._vocabulary)
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return tokenizer
+
+    @cached_property
+    def _session(self) -> "Session":
+        return self._started()
+
+    def _started(self, *provider: str) -> "Session":
+        from querybag.encoders.session import Session
+
+        with self._explained():
+            return Session(self._model[:], *provider)
+
+    @cached_property
+    def _bulk(self) -> tuple["Session", int]:
+        """For many texts: where they run, and the tokens in a batch. A model that a batch would sway gets none."""
+        if self.recipe.precision == "fp32" and (provider := gpu()) and (session := self._started(provider)).on_gpu:
+            return session, GPU_BATCH_TOKENS
+        probes = [self._tokenizer.encode(f"{n} red hats for sale, in {n}0 sizes").ids[:8] for n in range(24)]
+        alone = np.concatenate([self._session.run([ids]) for ids in probes])
+        return self._session, BATCH_TOKENS * np.array_equal(alone, self._session.run(probes))
+
+    def _encode_all(
+        self, prefix: str, texts: Sequence[str], stage: str, progress: Progress, threads: int
+    ) -> np.ndarray:
         vectors = np.empty((len(texts), self.dimensions), np.float32)
-
-        def fill(start: int) -> int:
-            chunk = texts[start : start + TEXTS_PER_TASK]
-            vectors[start : start + len(chunk)] = [self._encode(prefix, text) for text in chunk]
-            return start + len(chunk)
-
-        with ThreadPoolExecutor(cores()) as pool:
-            for done in pool.map(fill, range(0, len(texts), TEXTS_PER_TASK)):
-                progress(stage, done, len(texts))
+        session, tokens = self._bulk if len(texts) > 1 else (self._session, 0)
+        with ThreadPoolExecutor(1 if session.on_gpu else threads) as pool:
+            for start in range(0, len(texts), TEXTS_AT_ONCE):
+                block = [prefix + text for text in texts[start : start + TEXTS_AT_ONCE]]
+                chunked = [self._chunks(own, prefix) for own in self._tokenizer.encode_batch(block)]
+                batches = list(_batches([ids for chunks in chunked for ids, _ in chunks], tokens))
+                found: dict[tuple[int, ...], np.ndarray] = {}
+                for batch, own in zip(batches, pool.map(lambda b: self._vectors(session, b), batches), strict=True):
+                    found |= zip(map(tuple, batch), own, strict=True)
+                for row, chunks in enumerate(chunked, start):
+                    vectors[row] = _joined(chunks, [found[tuple(ids)] for ids, _ in chunks])
+                progress(stage, start + len(block), len(texts))
         return vectors
 
-    def _encode(self, prefix: str, text: str) -> np.ndarray:
-        """The mean of a text's chunks, weighted by their length."""
-        encoding = self._tokenizer.encode(prefix + text)
+    def _chunks(self, encoding: "Encoding", prefix: str) -> list[tuple[list[int], int]]:
+        """Each with how many of the text's own tokens it has."""
         ids = encoding.ids
         if len(ids) <= self.recipe.max_tokens:
-            return self._run(ids)
+            return [(ids, len(ids))]
         # Every chunk is wrapped in the same special tokens and prefix as the whole.
         own = [place for place, (_, end) in enumerate(encoding.offsets) if end > len(prefix)]
         head, body, tail = ids[: own[0]], ids[own[0] : own[-1] + 1], ids[own[-1] + 1 :]
         room = max(self.recipe.max_tokens - len(head) - len(tail), 1)
-        chunks = [body[start : start + room] for start in range(0, len(body), room)]
-        return unit(np.sum([len(chunk) * self._run(head + chunk + tail) for chunk in chunks], axis=0))
+        chunks = (body[start : start + room] for start in range(0, len(body), room))
+        return [(head + chunk + tail, len(chunk)) for chunk in chunks]
 
-    def _run(self, ids: list[int]) -> np.ndarray:
-        states = self._outputs(self._output, ids)
-        return unit(states if states.ndim == 1 else _POOL[self.recipe.pooling](states))
+    def _vectors(self, session: "Session", texts: list[list[int]]) -> list[np.ndarray]:
+        return [unit(own if own.ndim == 1 else _POOL[self.recipe.pooling](own)) for own in session.run(texts)]
 
-    def _outputs(self, names: list[str], ids: list[int]) -> np.ndarray:
-        known = {"input_ids": ids, "attention_mask": [1] * len(ids), "position_ids": range(len(ids))}
-        feeds = {name: np.array([known.get(name, [0] * len(ids))], dtype) for name, dtype in self._inputs.items()}
-        return self._session.run(names, feeds)[0][0].astype(np.float32, copy=False)
+
+def _batches(texts: list[list[int]], tokens: int) -> Iterator[list[list[int]]]:
+    by_length = defaultdict(list)
+    for ids in texts:
+        by_length[len(ids)].append(ids)
+    for length, own in by_length.items():
+        size = max(tokens // max(length, 1), 1)
+        yield from (own[start : start + size] for start in range(0, len(own), size))
+
+
+def _joined(chunks: list[tuple[list[int], int]], vectors: list[np.ndarray]) -> np.ndarray:
+    """The mean of a text's chunks, weighted by their length."""
+    if len(vectors) == 1:
+        return vectors[0]
+    return unit(np.sum([size * vector for (_, size), vector in zip(chunks, vectors, strict=True)], axis=0))

@@ -1,7 +1,6 @@
 """Find an ONNX sentence encoder, on the hub or in a folder, and copy what it needs into an index."""
 
 import json
-import logging
 import shutil
 import tempfile
 from dataclasses import asdict
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from querybag.encoders.encoder import MODEL_FILE, RECIPE_FILE, TOKENIZER_FILE, Recipe
+from querybag.encoders.hardware import gpu
 from querybag.schema.errors import EncoderError
 from querybag.schema.settings import EncoderSettings
 
@@ -32,7 +32,7 @@ def install_encoder(settings: EncoderSettings, folder: Path) -> None:
     recipe = _recipe(source, settings, weights)
     shutil.copyfile(source / TOKENIZER_FILE, folder / TOKENIZER_FILE)
     (folder / RECIPE_FILE).write_text(json.dumps(asdict(recipe)), encoding="utf-8")
-    _convert(weights, folder / MODEL_FILE, settings)
+    _convert(weights, folder / MODEL_FILE, recipe.precision)
 
 
 def _source_folder(name: str) -> Path:
@@ -91,6 +91,7 @@ def _recipe(source: Path, settings: EncoderSettings, weights: Path) -> Recipe:
         query_prefix=prompts.get("query", "") if settings.query_prefix is None else settings.query_prefix,
         document_prefix=document_prefix if settings.document_prefix is None else settings.document_prefix,
         max_tokens=settings.max_tokens or int(min(limit, MAX_CHUNK_TOKENS)),
+        precision=settings.precision or ("fp32" if gpu() else "int8"),  # a GPU has no such int8 products
     )
 
 
@@ -100,26 +101,20 @@ def _pools_itself(weights: Path) -> bool:
     return any(out.name == "sentence_embedding" for out in onnx.load(weights, load_external_data=False).graph.output)
 
 
-def _convert(weights: Path, target: Path, settings: EncoderSettings) -> None:
+def _convert(weights: Path, target: Path, precision: str) -> None:
     import onnx
-    from onnxruntime.quantization import QuantType, quantize_dynamic
 
-    # The quantiser writes beside its input, and ONNX refuses the links of the hub's cache: work on a copy.
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+    from querybag.encoders.quantising import quantise
+
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:  # ONNX refuses the links of the hub's cache
         for file in weights.parent.glob(f"{weights.name}*"):
             shutil.copyfile(file, Path(scratch, file.name))
-        copy = Path(scratch, weights.name)
-        # It also logs advice on the root logger, which would print and would set up logging for the caller.
-        quiet = logging.NullHandler()
-        logging.root.addHandler(quiet)
         try:
-            if settings.precision == "fp32":
-                onnx.save(onnx.load(copy), target)
-            else:  # 7-bit weights cannot overflow on processors without VNNI, so the index can move between them
-                quantize_dynamic(copy, target, ["MatMul"], True, True, QuantType.QInt8)
+            model = onnx.load(Path(scratch, weights.name))
+            if precision == "int8":
+                quantise(model)
+            onnx.save(model, target)
         except OSError:
             raise
-        except Exception as error:  # protobuf, ONNX and the quantiser share no base class
+        except Exception as error:  # protobuf and ONNX share no base class
             raise EncoderError(f"{weights}: not a usable ONNX model ({error}).") from error
-        finally:
-            logging.root.removeHandler(quiet)

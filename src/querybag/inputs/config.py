@@ -56,7 +56,7 @@ def _settings(values: dict[str, Any]) -> Settings:
     }
     settings = Settings(**values | checked)
     codecs.lookup(settings.encoding)
-    _choice("encoder.precision", encoder.precision, ("int8", "fp32"))
+    _choice("encoder.precision", encoder.precision or "int8", ("int8", "fp32"))
     _choice("encoder.pooling", encoder.pooling or "mean", ("mean", "cls", "max", "last"))
     require(encoder.max_tokens is None or encoder.max_tokens >= 16, "encoder.max_tokens must be 16 or more.")
     require(settings.half_life_days > 0, "half_life_days must be above 0.")

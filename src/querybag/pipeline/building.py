@@ -12,6 +12,7 @@ from querybag.inputs.rules import read_rules
 from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
 from querybag.inputs.toml import Toml
+from querybag.pipeline.checkpoints import Checkpoints
 from querybag.pipeline.corpus import Corpus, vectors_of
 from querybag.pipeline.embedding import embed, make_space
 from querybag.pipeline.enriching import with_values
@@ -44,8 +45,8 @@ def build_index(
 
     with store.learning() as database:
         live, number = database.state(), database.next_number()
-        stored = database.documents()
-        former = {document.id: document.fields for document in stored if document.id not in listed} | former
+        stored = [document for document in database.each_document() if document.id not in listed]
+        former = {document.id: document.fields for document in stored} | former
         evidence = take_in(database, tables, listed.keys() | former.keys(), number, settings)
         # A listing that has just left is kept without evidence too: its last clicks may be yet to come.
         kept = evidence.ids() | {document.id for document in stored if document.listed}
@@ -54,7 +55,8 @@ def build_index(
         before = store.load(Generation, "generation", live.generation) if live else None
         space = make_space(store, settings, _space_of_same_encoder(before, settings), progress)
         encoder = Encoder(store.part("space", space))
-        documents = embed(listed, departed, stored, space, encoder, settings, progress)
+        checkpoints = Checkpoints(store)
+        documents = embed(listed, departed, database.each_document(), space, encoder, settings, progress, checkpoints)
         vectors = vectors_of(documents[: len(listed)], encoder)
         generation = make_generation(number, space, sorted(listed.items()), vectors, settings, progress)
         if before and before.enriched:
@@ -71,6 +73,7 @@ def build_index(
             keep(database, evidence, number, settings)
             if read is not None:
                 set_rules(database, read)
+        checkpoints.clear()
     inputs = [*catalog_reports, *history_reports, *(table.report() for table in tables)]
     return outcome(learned, feedback, inputs, len(listed))
 

@@ -14,7 +14,7 @@ from querybag.retrieval.documents import language_of
 from querybag.retrieval.generation import Generation
 from querybag.store.database import Database, StoredDocument
 from querybag.store.evidence import Evidence
-from querybag.store.vectors import Vectors
+from querybag.store.vectors import BLOCK, Vectors
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Corpus:
             encoder,
             listed.ids.take(rows) + [document.id for document in departed],
             listed.languages.take(rows) + [language_of(document.fields, generation.settings) for document in departed],
-            Vectors.joined([listed.vectors, vectors_of(departed, encoder)]),
+            Vectors.joined([listed.vectors, vectors_of(departed, encoder)]) if departed else listed.vectors,
             vstack([listed.labels.matrix(), labels.matrix()], format="csr"),
         )
 
@@ -52,4 +52,6 @@ def departed_from(generation: Generation, database: Database) -> list[StoredDocu
 
 
 def vectors_of(documents: Sequence[StoredDocument], encoder: Encoder) -> Vectors:
-    return Vectors.of(np.array([document.vector for document in documents]).reshape(-1, encoder.dimensions))
+    blocks = (documents[start : start + BLOCK] for start in range(0, len(documents) + 1, BLOCK))
+    floats = (np.array([document.vector for document in block]).reshape(-1, encoder.dimensions) for block in blocks)
+    return Vectors.joined(list(map(Vectors.of, floats)))

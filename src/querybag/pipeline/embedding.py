@@ -3,12 +3,14 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from querybag.encoders.encoder import Encoder
 from querybag.encoders.model_files import install_encoder
 from querybag.inputs.catalog import Catalog
+from querybag.pipeline.checkpoints import Block, Checkpoints
 from querybag.retrieval.documents import embedded_text
 from querybag.schema.progress import Progress
 from querybag.schema.settings import Settings
@@ -16,7 +18,10 @@ from querybag.store.database import StoredDocument
 from querybag.store.folder import Store
 from querybag.text.terms import key_of
 
-_BLOCK = 50_000  # documents whose vectors are held at full precision at once
+BLOCK = 8192  # documents between two checkpoints
+
+Embedder = Callable[[Encoder, Mapping[int, str]], Iterable[Block]]
+"""From texts by their digests to blocks of their vectors, in any order."""
 
 
 def make_space(store: Store, settings: Settings, reusable: str | None, progress: Progress) -> str:
@@ -39,28 +44,43 @@ def make_space(store: Store, settings: Settings, reusable: str | None, progress:
     return space
 
 
+def embed_block(encoder: Encoder, digests: np.ndarray, texts: list[str], threads: int | None = None) -> Block:
+    return digests, encoder.documents(texts, threads=threads).astype(np.float16)
+
+
+def embed_here(encoder: Encoder, texts: Mapping[int, str]) -> Iterator[Block]:
+    digests, own = np.array(list(texts), np.int64), list(texts.values())
+    for start in range(0, len(own), BLOCK):
+        yield embed_block(encoder, digests[start : start + BLOCK], own[start : start + BLOCK])
+
+
 def embed(
     listed: Catalog,
     departed: Catalog,
-    stored: list[StoredDocument],
+    stored: Iterable[StoredDocument],
     space: str,
     encoder: Encoder,
     settings: Settings,
     progress: Progress,
+    checkpoints: Checkpoints | None = None,
+    embedder: Embedder = embed_here,
 ) -> list[StoredDocument]:
     """The listed documents by id, then the departed. A text that is stored in this space is not embedded again."""
     documents = [*sorted(listed.items()), *sorted(departed.items())]
     texts = [embedded_text(fields, settings) for _, fields in documents]
     digests = [key_of(space + text) for text in texts]
-    vectors = {document.digest: document.vector for document in stored}
-    new = list({digest: text for digest, text in zip(digests, texts, strict=True) if digest not in vectors}.items())
-    for start in range(0, len(new), _BLOCK):
-        keys, block = zip(*new[start : start + _BLOCK], strict=True)
-
-        def report(stage: str, done: int, _: int, before: int = start) -> None:
-            progress(stage, before + done, len(new))
-
-        vectors |= zip(keys, encoder.documents(block, report).astype(np.float16), strict=True)
+    new = dict(zip(digests, texts, strict=True))
+    vectors = {document.digest: document.vector for document in stored if new.pop(document.digest, None) is not None}
+    for keys, block in checkpoints or ():
+        vectors |= (pair for pair in zip(keys.tolist(), block, strict=True) if new.pop(pair[0], None) is not None)
+    before = len(vectors)
+    if new:
+        progress("Embedding documents", 0, len(new))
+        for keys, block in embedder(encoder, new):
+            vectors |= zip(keys.tolist(), block, strict=True)
+            if checkpoints:
+                checkpoints.add((keys, block))
+            progress("Embedding documents", len(vectors) - before, len(new))
     return [
         StoredDocument(id_, id_ in listed, fields, digest, vectors[digest])
         for (id_, fields), digest in zip(documents, digests, strict=True)

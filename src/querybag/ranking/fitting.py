@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from querybag.encoders.encoder import cores
+from querybag.encoders.hardware import cores
 from querybag.intent.softmax import fit_softmax
 from querybag.ranking import columns
 from querybag.ranking.ranker import MAX_DEPTH, Ranker, Trees

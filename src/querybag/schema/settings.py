@@ -52,7 +52,7 @@ class EncoderSettings:
     """Which encoder to use. A `None` is read from the model's own files."""
 
     name: str = "all-MiniLM-L6-v2"
-    precision: str = "int8"
+    precision: str | None = None  # int8, or fp32 where there is a GPU
     pooling: str | None = None
     query_prefix: str | None = None
     document_prefix: str | None = None

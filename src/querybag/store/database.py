@@ -65,7 +65,7 @@ class State:
     models: list[KeptModel]  # the live one first; empty until the first build is published
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class StoredDocument:
     id: str
     listed: bool  # a document that has left the catalog is kept for what its evidence teaches
@@ -160,11 +160,12 @@ class Database:
         self.run(f"DELETE FROM models WHERE version NOT IN ({newest})", KEPT_MODELS)
 
     def documents(self, condition: str = "1", *values: object) -> list[StoredDocument]:
+        return sorted(self.each_document(condition, *values), key=lambda document: document.id)
+
+    def each_document(self, condition: str = "1", *values: object) -> Iterator[StoredDocument]:
         rows = self.run(f"SELECT id, listed, fields, digest, vector FROM documents WHERE {condition}", *values)
-        return [
-            StoredDocument(id_, bool(listed), json.loads(fields), digest, np.frombuffer(vector, "<f2"))
-            for id_, listed, fields, digest, vector in sorted(rows)
-        ]
+        for id_, listed, fields, digest, vector in rows:
+            yield StoredDocument(id_, bool(listed), json.loads(fields), digest, np.frombuffer(vector, "<f2"))
 
     def documents_named(self, ids: Iterable[str]) -> dict[str, StoredDocument]:
         return {document.id: document for id_ in ids for document in self.documents("id = ?", id_)}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from querybag.retrieval.generation import Statistics
-from querybag.store.memo import Memo
+from querybag.schema.memo import Memo
 from querybag.text.analyzer import LETTER, stem
 from querybag.text.folding import fold
 from querybag.text.quantities import UNITS

@@ -11,8 +11,8 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from querybag.retrieval.documents import Documents
+from querybag.schema.memo import Memo
 from querybag.store.columns import Lookup, Strings
-from querybag.store.memo import Memo
 from querybag.text.folding import fold
 from querybag.text.terms import key_of, keys_of
 from querybag.understanding.slips import slip_cost
