@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from querybag.ranking.ranker import MAX_DEPTH, Trees
 from querybag.retrieval import documents, lanes
 from querybag.retrieval.generation import make_generation
-from querybag.retrieval.sketches import Sketches
 from querybag.schema.progress import silent
 from querybag.schema.settings import Settings
 from querybag.store.columns import Lookup, Strings
 from querybag.store.lists import Lists
+from querybag.store.sketches import Sketches
 from querybag.store.vectors import Vectors, top, unit_rows
 from querybag.text.analyzer import analyze
 

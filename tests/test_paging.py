@@ -101,14 +101,6 @@ def test_the_narrowest_filter_still_gets_its_related_documents(index):
     assert index.search("running shoes", offset=1, filter={"id": boots}).hits == []
 
 
-def test_a_large_catalogs_shortlist_keeps_to_the_filter(index, monkeypatch):
-    monkeypatch.setattr("querybag.retrieval.lanes.EXACT_DOCUMENTS", 5)
-    monkeypatch.setattr("querybag.retrieval.lanes.SHORTLIST", 30)
-    results = index.search("running shoes", filter={"category": {"not": "Clothing > Shoes > Running", "exists": True}})
-    assert len(results.hits) == 10 and all("boots" in hit.fields["title"] for hit in results.hits)
-    assert set(ids(index.search("footwear", 100))) <= {hit.id for hit in matches(index, "")}
-
-
 def _nested(depth):
     return {"not": _nested(depth - 1)} if depth else {"brand": "Acme"}
 

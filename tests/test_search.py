@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import querybag
-from querybag.retrieval import lanes
 from querybag.schema.settings import MODES
 from tests import shop
 from tests.shop import ids
@@ -80,11 +79,11 @@ def test_hits_carry_only_understood_fields(cold):
     }
 
 
-def test_a_large_catalogs_shortlist_finds_the_same(learned, monkeypatch):
-    exact = ids(learned.search("green zorp", k=3))
-    monkeypatch.setattr(lanes, "EXACT_DOCUMENTS", 0)
-    monkeypatch.setattr(lanes, "SHORTLIST", 80)
-    assert ids(learned.search("green zorp", k=3)) == exact
+def test_a_large_catalogs_shortlist_finds_the_same(cold, build, monkeypatch):
+    monkeypatch.setattr("querybag.retrieval.generation.EXACT_DOCUMENTS", 0)
+    sketched = build()
+    assert sketched.training.vector_search != "exact"
+    assert ids(sketched.search("green drill", k=3)) == ids(cold.search("green drill", k=3))
 
 
 def test_many_queries_and_many_threads_give_the_same(learned):

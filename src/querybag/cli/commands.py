@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 
 app.command()(demo.demo)
-for command in (learning.build, learning.train, learning.evaluate, learning.enrich, learning.insights):
+for command in (learning.build, learning.train, learning.evaluate, learning.bench, learning.enrich, learning.insights):
     app.command()(command)
 for question in (asking.search, asking.explain, asking.understand, asking.suggest):  # a query may start with a minus
     app.command(context_settings={"ignore_unknown_options": True})(question)

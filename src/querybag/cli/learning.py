@@ -25,6 +25,7 @@ from querybag.cli.arguments import (
     Version,
     check_writable,
     connections,
+    lines_of,
 )
 
 REFUSED = 3  # an exit code
@@ -105,6 +106,20 @@ def evaluate(
         judgments=judgments, clicks=clicks, model=model, report=report, trec=trec, progress=True
     )
     printing.print_json(evaluation) if as_json else printing.print_evaluation(evaluation)
+
+
+def bench(
+    folder: Folder,
+    queries: Annotated[
+        Path | None, Option(metavar="FILE", help="One on each line; by default the index's own.")
+    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write the table with a chart.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure the overlap, time and memory of vector search at several levels."""
+    check_writable(report)
+    found = querybag.open(folder).bench(lines_of(queries) if queries else None, report=report, progress=True)
+    printing.print_json(found) if as_json else printing.print_trade_offs(found)
 
 
 def enrich(folder: Folder, out: Out = None, no_publish: NoPublish = False, as_json: Json = False) -> None:

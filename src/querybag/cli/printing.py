@@ -5,15 +5,20 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
-from querybag.schema.reports import Difference, Enrichment, Evaluation, InputReport, Insights, Scores, Training
+from querybag.schema.reports import (
+    Difference,
+    Enrichment,
+    Evaluation,
+    InputReport,
+    Insights,
+    Scores,
+    TradeOffs,
+    Training,
+)
 from querybag.schema.results import Explanation, Hit, Results, Understanding, as_json
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_TOP_ROWS, _TOP_VALUES, _WIDEST_CELL = 5, 10, 60
+_TOP_ROWS, _TOP_VALUES, _WIDEST_CELL, _BAR = 5, 10, 60, 12
 _COLUMNS = ("ndcg@10", "mrr@10", "recall@100", "zero_results", "judged@10")
 
 
@@ -31,6 +36,10 @@ def print_json(result: Any) -> None:
 
 
 def print_table(header: list[str], rows: list[list[str]], *, text_columns: int = 1) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, name in enumerate(header):
         table.add_column(plain(name), justify="left" if place < text_columns else "right", overflow="fold")
@@ -115,6 +124,8 @@ def _cell(value: object) -> str:
 def print_training(training: Training) -> None:
     _print_inputs(training.inputs)
     say(f"{training.documents:,} documents, {training.bags:,} bags.")
+    if training.vector_search != "exact":
+        say(f"Vector search is {training.vector_search}, with an overlap@10 of {training.vector_overlap:.3f}.")
     if training.position_bias:
         say(f"Position bias, from the top: {' '.join(f'{seen:.2f}' for seen in training.position_bias[:10])}")
     say()
@@ -130,6 +141,20 @@ def print_training(training: Training) -> None:
     say()
     say(training.message)
     say("Published." if training.published else "Not published.")
+
+
+def print_trade_offs(found: TradeOffs) -> None:
+    say(f"{found.documents:,} documents, {found.queries:,} queries.")
+    slowest, rows = max(row.p50_ms for row in found.rows), []
+    for row in found.rows:
+        costs = (row.lane_ms, row.p50_ms, row.p99_ms, row.held_mb, row.read_mb)
+        bar = ("#" * max(round(_BAR * row.p50_ms / slowest), 1)).ljust(_BAR, ".")
+        level = f"{row.level:g}{' (in use)' * row.live}"
+        rows.append([level, row.method, f"{row.overlap:.3f}", f"{row.same_page:.3f}", *map(_cell, costs), bar])
+    header = ["level", "method", "overlap@10", "same page", "lane ms", "p50 ms", "p99 ms", "held MB", "read MB", "p50"]
+    print_table(header, rows, text_columns=2)
+    if len(rows) == 1:
+        say("A catalog of this size is always searched exactly.")
 
 
 def print_evaluation(evaluation: Evaluation) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from querybag.evaluation.metrics import METRICS
-from querybag.schema.reports import Evaluation, Insights
+from querybag.schema.reports import Evaluation, Insights, TradeOffs
 
 SHOWN_QUERIES = 15
 _TIE = 0.005
@@ -51,6 +51,10 @@ def write_report(
 
 def write_insights(insights: Insights, name: str, file: str | os.PathLike[str]) -> None:
     _write("insights.html", file, name=name, insights=insights)
+
+
+def write_trade_offs(found: TradeOffs, name: str, file: str | os.PathLike[str]) -> None:
+    _write("bench.html", file, name=name, found=found)
 
 
 def _write(template: str, file: str | os.PathLike[str], **content: object) -> None:

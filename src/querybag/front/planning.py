@@ -12,7 +12,6 @@ from querybag.search.matches import Matches
 from querybag.search.paging import Pager
 from querybag.search.plausibility import COSINE_MARGIN, Plausibility
 from querybag.search.searcher import Searcher
-from querybag.store.vectors import top
 
 FAVOURED, FROM_BAGS = 30, 10  # of the engine's window; the rest is left to its own best, which querybag may not know
 MIN_BAG_VOTE = 0.01  # from its own bag and its equivalents', for a match on a replica
@@ -71,7 +70,7 @@ class Planner:
         intent, ids = self.reading.intent, self.searcher.generation.documents.ids
         leading = ids.take(intent.found.leading[: FAVOURED - FROM_BAGS // 2]) if intent else []
         bags, meaning = self.searcher.interpreter.model.memory.bags, self.reading.meaning
-        voted = bags.ids.take(top(meaning.prediction.lane()[:-1], FROM_BAGS)) if meaning else []
+        voted = bags.ids.take(meaning.prediction.most_voted(FROM_BAGS)) if meaning else []
         return list(dict.fromkeys([*voted, *leading]))
 
     def _own_matches(self) -> list[str]:
@@ -79,17 +78,16 @@ class Planner:
         passed = pager.passes(self.matches.rows)
         rows = self.matches.rows[passed]
         return self.searcher.generation.documents.ids.take(
-            rows[pager.ordered(rows, self.matches.scores[passed], None, FAVOURED)]
+            rows[pager.ordered(rows, self.matches.scores_of(passed), None, FAVOURED)]
         )
 
     def _remote_matches(self) -> list[str]:
         """A replica's: from the bags, and from the vector lane if it has one."""
         searcher, meaning = self.searcher, self.reading.meaning
-        plausibility = Plausibility.of(self.reading.wording, searcher.interpreter, searcher.generation)
+        plausibility = Plausibility.of(self.reading.wording, searcher.interpreter, searcher.analyst.nearest)
         if not meaning or not plausibility.has_word:
             return []
-        votes, lane = meaning.prediction.votes, searcher.snapshot.lane
-        voted = top((votes["own"] + votes["equivalent"])[:-1], FAVOURED, MIN_BAG_VOTE)
+        voted, lane = meaning.prediction.surely_meant(FAVOURED, MIN_BAG_VOTE), searcher.snapshot.lane
         ids = searcher.interpreter.model.memory.bags.ids.take(voted)
         if lane and (found := lane(searcher.generation.space, meaning.vector, FAVOURED, self._question.condition)):
             least = max(plausibility.match, np.max(list(found.values())) - COSINE_MARGIN)

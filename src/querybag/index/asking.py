@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from querybag.engines.naming import Naming
 from querybag.front.candidates import searcher_over
 from querybag.front.front import Front
-from querybag.retrieval.lanes import VectorLane
+from querybag.retrieval.nearest import VectorLane
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress, reporting, tracked
 from querybag.schema.reports import Status
@@ -95,7 +95,7 @@ class Asking:
     ) -> list[Results]:
         """What `search` gives for each query, in order."""
         with reporting(progress) as report:
-            listed = tracked(_listed(queries), "Searching", report)
+            listed = tracked(listed_queries(queries), "Searching", report)
             return [self.search(query, k, offset, mode, model=model, **options) for query in listed]
 
     def explain(
@@ -126,7 +126,7 @@ class Asking:
     ) -> list[Understanding]:
         """What `understand` gives for each query, in order."""
         with reporting(progress) as report:
-            listed = tracked(_listed(queries), "Understanding", report)
+            listed = tracked(listed_queries(queries), "Understanding", report)
             return [self.understand(query, language=language) for query in listed]
 
     def compare(self, query: str, other: str, *, language: str | None = None) -> Comparison:
@@ -199,7 +199,7 @@ def checked_ids(ids: Ids) -> list[str]:
     return [str(id_).encode(errors="replace").decode().strip() for id_ in listed]
 
 
-def _listed(queries: Iterable[str]) -> list[str]:
+def listed_queries(queries: Iterable[str]) -> list[str]:
     if isinstance(queries, str):
         raise InputError("queries is one string. Give a list of them, or use the call that takes one query.")
     return list(queries)

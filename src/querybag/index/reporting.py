@@ -1,15 +1,15 @@
 """The calls of `Index` that study it, and write reports and exports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from querybag.index.asking import Asking, PathLike
+from querybag.index.asking import Asking, PathLike, listed_queries
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress, reporting, silent
-from querybag.schema.reports import Enrichment, Evaluation, Insights
-from querybag.schema.requests import checked_count
+from querybag.schema.reports import Enrichment, Evaluation, Insights, TradeOffs
+from querybag.schema.requests import checked_count, checked_query
 from querybag.schema.settings import MAX_INSIGHTS
 
 if TYPE_CHECKING:  # what only reads files or learns is imported when it is needed, so that a search starts quickly
@@ -46,6 +46,24 @@ class Reporting(Asking):
                 )
         self.save_evaluation(evaluation, report=report, trec=trec)
         return evaluation
+
+    def bench(
+        self, queries: Iterable[str] | None = None, *, report: PathLike | None = None, progress: Progress | bool = False
+    ) -> TradeOffs:
+        """The overlap, time and memory of vector search at several levels, on the given queries or the index's own.
+
+        `report` names an HTML file for the chart.
+        """
+        from querybag.evaluation.report import write_trade_offs
+        from querybag.evaluation.tradeoffs import trade_offs
+
+        given = None if queries is None else list(map(checked_query, listed_queries(queries)))
+        with reporting(progress) as callback:
+            found = trade_offs(self._follower.searcher(), given, callback)
+        if report is not None:
+            with _writing():
+                write_trade_offs(found, self._store.path.name, report)
+        return found
 
     def save_evaluation(
         self, evaluation: Evaluation, *, report: PathLike | None = None, trec: PathLike | None = None

@@ -21,6 +21,8 @@ _TOP = {
     "date_format": str,
     "encoding": str,
     "seed": int,
+    "vector_overlap": _NUMBER,
+    "compose_queries": bool,
 }
 _ENCODER = dict.fromkeys(["name", "precision", "pooling", "query_prefix", "document_prefix"], str) | {"max_tokens": int}
 _UNSTEMMED_LANGUAGES = ("none", "zh", "ja", "ko", "th", "lo", "km", "my", "vi")
@@ -61,6 +63,7 @@ def _settings(values: dict[str, Any]) -> Settings:
     require(encoder.max_tokens is None or encoder.max_tokens >= 16, "encoder.max_tokens must be 16 or more.")
     require(settings.half_life_days > 0, "half_life_days must be above 0.")
     require(settings.retention_days is None or 0 < settings.retention_days < 10**6, "retention_days must be above 0.")
+    require(0.5 <= settings.vector_overlap <= 1, "vector_overlap must be from 0.5 to 1, which is exact search.")
     require(settings.seed >= 0, "seed must be 0 or more.")
     require(all(0 <= weight <= 1000 for weight in settings.actions.values()), "an action's weight must be 0 to 1000.")
     require(

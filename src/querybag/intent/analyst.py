@@ -15,10 +15,9 @@ from querybag.intent.mentions import Mention, Surroundings
 from querybag.intent.sources import category_doubts, category_sources
 from querybag.intent.taxonomy import Taxonomy
 from querybag.intent.wants import Wants
-from querybag.retrieval.generation import Generation
-from querybag.retrieval.lanes import Retrieved, VectorLane, retrieve
+from querybag.retrieval.lanes import BAG_DEPTH, Retrieved, retrieve
+from querybag.retrieval.nearest import Nearest
 from querybag.retrieval.values import Values
-from querybag.store.vectors import top
 from querybag.text.conditions import PriceLimit, negations, price_limit
 from querybag.text.folding import fold, unfolded
 from querybag.text.terms import key_of
@@ -73,22 +72,21 @@ class Analyst:
     def __init__(
         self,
         interpreter: Interpreter,
-        generation: Generation,
+        nearest: Nearest,
         taxonomy: Taxonomy,
         calibration: Calibration,
-        lane: VectorLane | None,
     ) -> None:
-        self._lane = lane
-        self.interpreter, self.generation = interpreter, generation
+        self.interpreter, self.nearest, self.generation = interpreter, nearest, nearest.generation
         self.taxonomy, self.calibration = taxonomy, calibration
-        self._memory, self._values = interpreter.model.memory, generation.statistics.values
+        self._memory, self._values = interpreter.model.memory, self.generation.statistics.values
 
     def analyse(self, wording: Wording, without: Collection[str] = ()) -> Intent:
         """The query must have a word. `without` names the `PARTS` to leave out."""
         limit = None if "entities" in without else price_limit(fold(wording.corrected))
         meaning = self.interpreter.understand(_less(wording, limit), pooled="pooling" not in without)
         tokens, prediction, documents = meaning.wording.tokens, meaning.prediction, self.generation.documents
-        found = retrieve(self.generation, tokens, meaning.vector, self._memory.bags.keys, prediction.lane(), self._lane)
+        voted = self._memory.bags.keys[prediction.most_voted(2 * BAG_DEPTH)]  # deeper, as some will have departed
+        found = retrieve(self.nearest, tokens, meaning.vector, voted)
         predicted = Forecast.of(documents, found)
 
         own, worth = prediction.own
@@ -149,9 +147,8 @@ class Analyst:
         if wants.headness >= SURE_HEADNESS and fit.kind.sum() < KIND_DEPTH:
             stem = wants.tokens[wants.head].stem
             rows = self.generation.having([stem])
-            rows = rows[documents.heads[rows] == key_of(stem)]
-            rows = rows[top(found.first_stage(rows), KIND_DEPTH, -np.inf)]
-            found, predicted = found.adding("product type", rows, KIND_DEPTH), Forecast.of(documents, found, rows)
+            found = found.adding("product type", rows[documents.heads[rows] == key_of(stem)], KIND_DEPTH)
+            predicted = Forecast.of(documents, found, found.lanes[-1][1])
             fit = wants.fit(documents, predicted.rows, self._values)
         bonus = (
             VALUE_BONUS * fit.values

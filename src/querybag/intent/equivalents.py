@@ -45,11 +45,9 @@ def outline(intent: Intent, specificity: float, analyst: Analyst, *, as_observed
     keys = forecast.documents.keys[forecast.rows]
     shares = dict(zip(keys.tolist(), ((1 - observed) * forecast.shares / forecast.counts).tolist(), strict=True))
     if observed:
-        seen = meaning.prediction.votes["own"]
         members = union(*(bags.members[row][0][:MAX_MEMBERS] for row in own))
-        for key, share in zip(
-            bags.keys[members].tolist(), (seen[members] * observed / seen.sum()).tolist(), strict=True
-        ):
+        seen = meaning.prediction.own_votes(members) * observed / meaning.prediction.members.totals[0].sum()
+        for key, share in zip(bags.keys[members].tolist(), seen.tolist(), strict=True):
             shares[key] = shares.get(key, 0) + share
     centroid = (1 - observed) * unit(forecast.shares @ forecast.vectors) + observed * unit(
         meaning.prediction.own_centroid
@@ -98,7 +96,7 @@ def equivalent_rows(intent: Intent, own: Outline, analyst: Analyst) -> dict[int,
         centroids,
         np.array([overlap(row) for row in rows]),
         np.minimum(bags.votes[rows], own.votes),
-        prediction.cosines[rows],
+        prediction.cosines(rows),
         memory.signatures[rows] == own.signature,
     )
     similarity = pairs.similarity() * own.sureness

@@ -75,7 +75,7 @@ def build_index(
                 set_rules(database, read)
         checkpoints.clear()
     inputs = [*catalog_reports, *history_reports, *(table.report() for table in tables)]
-    return outcome(learned, feedback, inputs, len(listed))
+    return outcome(learned, feedback, inputs, generation)
 
 
 def _carry_over(database: Database, generation: Generation, encoder: Encoder, progress: Progress) -> None:

@@ -8,6 +8,7 @@ import polars as pl
 from querybag.bags.feedback import Feedback
 from querybag.inputs.table import Table
 from querybag.pipeline.learning import Learned
+from querybag.retrieval.generation import Generation
 from querybag.schema.reports import InputReport, Scores, Training
 from querybag.schema.settings import MIN_USERS, NO_DOCUMENT, Settings
 from querybag.store.database import Database
@@ -56,7 +57,7 @@ def outcome(
     learned: Learned,
     feedback: Feedback,
     inputs: list[InputReport],
-    documents: int,
+    generation: Generation,
     against_live: Scores | None = None,
 ) -> Training:
     """The report of a model that is published."""
@@ -67,10 +68,13 @@ def outcome(
         refused=False,
         message=_RANKERS.get(kind if learned.tried else "untried", beaten),
         inputs=inputs,
-        documents=documents,
+        documents=len(generation),
         bags=int((learned.model.queries.memory.bags.evidence > 0).sum()),
         ranker=kind,
         position_bias=feedback.propensities.tolist(),
         held_out=learned.held_out,
         against_live=against_live,
+        vector_search=learned.model.effort.method(generation),
+        vector_overlap=learned.model.effort.overlap,
+        composes_queries=len(learned.model.queries.catalog.composer.vectors) > 0,
     )

@@ -50,7 +50,7 @@ def train_index(
         # A model that knows what has been erased must go, however good it is.
         must_go = live.model.change < follower.view().state.erased
         contest = None if must_go else _contest(learner, learned.model, live.model, feedback, progress)
-        report = outcome(learned, feedback, [table.report() for table in tables], len(generation), contest)
+        report = outcome(learned, feedback, [table.report() for table in tables], generation, contest)
 
         refused = contest is not None and _is_worse(contest) and not force
         if publish:

@@ -18,9 +18,11 @@ from querybag.ranking.matching import distinct_words, pool
 from querybag.ranking.word_features import Columns, word_features
 from querybag.retrieval.documents import TITLE, Documents
 from querybag.retrieval.generation import Statistics
+from querybag.store.tallies import Tally
 from querybag.store.vectors import products, top
 from querybag.understanding.interpreter import Meaning, QueryModel
 from querybag.understanding.memory import Memory, link_weights
+from querybag.understanding.neighbours import WAYS
 
 LEADERS, LEADER_TEMPERATURE = 10, 0.4  # the window's best by words and vectors stand in for the query's bag
 LINKED_QUERIES, LINK_TEMPERATURE = 30, 0.1
@@ -103,9 +105,12 @@ def _title_words(meaning: Meaning, table: Candidates, model: QueryModel) -> Colu
 
 def _bags(meaning: Meaning, numbers: np.ndarray, memory: Memory) -> Columns:
     """All are 0 for a document with no feedback, and only a rater's "not relevant" is less."""
-    total, nearest = memory.links.summarise(numbers, meaning.prediction.cosines)
+    places, queries = memory.links.entries(numbers)
+    cosines, nearest = meaning.prediction.cosines(queries), np.zeros(len(numbers), np.float32)
+    total = np.bincount(places, cosines, len(numbers))
+    np.maximum.at(nearest, places, cosines)
     popularity = np.log1p(memory.bags.popularity[numbers] * len(memory.bags.keys))
-    return {name: votes[numbers] for name, votes in meaning.prediction.votes.items()} | {
+    return dict(zip(WAYS, meaning.prediction.votes(numbers), strict=True)) | {
         "queries_near": np.maximum(total, 0) / np.maximum(memory.spreads[numbers], 1e-6),
         "query_nearest": nearest,
         "popularity": popularity[:, 0],
@@ -115,16 +120,18 @@ def _bags(meaning: Meaning, numbers: np.ndarray, memory: Memory) -> Columns:
 
 def _links(meaning: Meaning, numbers: np.ndarray, leaders: np.ndarray, say: np.ndarray, memory: Memory) -> Columns:
     """The other members of the bags that hold the leaders, whatever those bags' queries say, and if they are near."""
-    members, overlap = memory.bags.members, memory.links.total(numbers[leaders], say)
-    sharing = np.flatnonzero(overlap)
-    overlap, scale = overlap[sharing], link_weights(members.sizes(sharing))
-
-    def vote(weights: np.ndarray, loudness: np.ndarray) -> np.ndarray:
+    members, (sharing, (overlap,), _) = memory.bags.members, Tally.of(memory.links, numbers[leaders], say[None])
+    if not len(sharing):
+        return {}
+    scale, near = link_weights(members.sizes(sharing)), np.exp(meaning.prediction.cosines(sharing) / LINK_TEMPERATURE)
+    factors = np.zeros((2, len(sharing)), np.float32)
+    for own, weights, loudness in zip(factors, (overlap**2, overlap * near), (scale**-2, 1 / scale), strict=True):
         best = top(weights, LINKED_QUERIES)
-        return members.total(sharing[best], weights[best] * loudness[best] / weights[best].sum())[numbers]
-
-    near = np.exp(meaning.prediction.cosines[sharing] / LINK_TEMPERATURE)
-    return {"linked": vote(overlap**2, scale**-2), "linked_near": vote(overlap * near, 1 / scale)}
+        own[best] = weights[best] * loudness[best] / weights[best].sum()
+    voting = factors.any(axis=0)
+    return dict(
+        zip(columns.LINKS, Tally.of(members, sharing[voting], factors.compress(voting, 1)).at(numbers), strict=True)
+    )
 
 
 def _agreement(matrix: np.ndarray, vectors: np.ndarray, window: int, leaders: np.ndarray, say: np.ndarray) -> Columns:

@@ -13,10 +13,10 @@ from querybag.retrieval.values import Values, listed
 from querybag.schema.progress import Progress, silent
 from querybag.schema.settings import Settings
 from querybag.store.columns import Strings, offsets_of
-from querybag.store.compiled import compiled
+from querybag.store.compiled import AHEAD, compiled, prefetch
 from querybag.store.growth import appended, appended_offsets
 from querybag.store.lists import Lists
-from querybag.store.vectors import Vectors
+from querybag.store.vectors import BLOCK, Vectors
 from querybag.text import grammar, terms
 from querybag.text.analyzer import analyze, language_code
 
@@ -109,6 +109,7 @@ class Documents:
 
     def find(self, rows: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each row and wanted term, its weight, zones and title position."""
+        rows = rows.astype(np.int64, copy=False)
         return _find_terms(self.terms, self.term_offsets, self.weights, self.zones, self.positions, rows, wanted)
 
     def digest(self) -> str:
@@ -174,7 +175,7 @@ def analyse_documents(
         labels=values.of_documents([fields for _, fields in documents]),
         prices=np.array([_price(fields) for _, fields in documents], np.float64),
         codes=Strings.of(codes_of([text_of(own[name]) for name in short if name in own]) for _, own in documents),
-        **_distinct_terms(np.array(keys, np.int64), np.array(positions, np.uint8), counts, lengths / mean_lengths),
+        **_distinct_terms(np.asarray(keys), np.asarray(positions), counts, lengths / mean_lengths),
     )
 
 
@@ -186,6 +187,17 @@ def _distinct_terms(
     keys: np.ndarray, positions: np.ndarray, counts: np.ndarray, relative_lengths: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Merge the occurrences of each term in a document. `counts` has the occurrences per document and zone."""
+    ends, blocks = offsets_of(counts.sum(axis=1)), []
+    for start in range(0, len(counts) + 1, BLOCK):
+        rows, own = slice(start, start + BLOCK), slice(ends[start], ends[min(start + BLOCK, len(counts))])
+        blocks.append(_merged(keys[own], positions[own], counts[rows], relative_lengths[rows]))
+    merged = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    return {"term_offsets": offsets_of(merged.pop("sizes")), **merged}
+
+
+def _merged(
+    keys: np.ndarray, positions: np.ndarray, counts: np.ndarray, relative_lengths: np.ndarray
+) -> dict[str, np.ndarray]:
     cells = np.repeat(np.arange(counts.size, dtype=np.int32), counts.ravel())
     order = np.lexsort((keys, cells // len(ZONES)))
     keys, cells = keys[order], cells[order]
@@ -195,7 +207,7 @@ def _distinct_terms(
     frequencies = np.add.reduceat(worth.astype(np.float32).ravel()[cells], first)
     return {
         "terms": keys[first],
-        "term_offsets": offsets_of(np.bincount(rows[first], minlength=len(counts))),
+        "sizes": np.bincount(rows[first], minlength=len(counts)),
         "weights": frequencies / (frequencies + np.float32(SATURATION)),
         "zones": np.bitwise_or.reduceat((1 << zones).astype(np.uint8), first),
         "positions": np.minimum.reduceat(positions[order], first),
@@ -214,18 +226,23 @@ def _find_terms(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shape = (len(rows), len(wanted))
     found = np.zeros(shape, np.float32), np.zeros(shape, np.uint8), np.full(shape, NO_POSITION, np.int32)
-    for candidate in range(len(rows)):
-        end = offsets[rows[candidate] + 1]
-        for column in range(len(wanted)):
-            low, high = offsets[rows[candidate]], end
-            while low < high:
-                middle = (low + high) >> 1
-                if terms[middle] < wanted[column]:
-                    low = middle + 1
-                else:
-                    high = middle
-            if low < end and terms[low] == wanted[column]:
-                found[0][candidate, column] = weights[low]
-                found[1][candidate, column] = zones[low]
-                found[2][candidate, column] = positions[low]
+    may_be_wanted = np.zeros(1024, np.bool_)
+    for term in wanted:
+        may_be_wanted[term & 1023] = True
+    for row in rows:
+        prefetch(offsets, row)
+    for candidate, row in enumerate(rows):
+        later = offsets[rows[min(candidate + AHEAD, len(rows) - 1)]]
+        for line in range(0, 32, 8):
+            prefetch(terms, later + line)
+        prefetch(weights, later)
+        prefetch(weights, later + 16)
+        prefetch(zones, later)
+        prefetch(positions, later)
+        for entry in range(offsets[row], offsets[row + 1]):
+            for column in range(len(wanted) if may_be_wanted[terms[entry] & 1023] else 0):
+                if terms[entry] == wanted[column]:
+                    found[0][candidate, column] = weights[entry]
+                    found[1][candidate, column] = zones[entry]
+                    found[2][candidate, column] = positions[entry]
     return found

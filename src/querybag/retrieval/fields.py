@@ -12,8 +12,8 @@ from querybag.retrieval.values import listed, path_of
 from querybag.schema.errors import InputError
 from querybag.schema.settings import Settings
 from querybag.store.columns import Lookup, Strings, offsets_of
-from querybag.store.compiled import compiled
 from querybag.store.growth import appended, appended_offsets
+from querybag.store.lists import entries
 from querybag.text.folding import fold
 from querybag.text.terms import key_of
 
@@ -35,6 +35,9 @@ class Column:
     numbers: Lookup  # a value's key -> its number
     names: Strings  # the commonest spelling
     ordered: int  # this many values are numbered in order; those that came later are not
+    # The other way round, for the rows that it was made with:
+    sorted_cells: np.ndarray
+    holders: np.ndarray  # each one's row
 
     @classmethod
     def of(cls, kind: str, documents: Sequence[Sequence[Any]]) -> Self:
@@ -42,7 +45,8 @@ class Column:
         if kind == "number":
             amounts = np.array([amount for own in documents for amount in own], np.float64)
             nothing = Lookup.of_rows(np.empty(0, np.int64))
-            return cls(kind, offsets_of(map(len, documents)), amounts, nothing, Strings.of([]), 0)
+            offsets = offsets_of(map(len, documents))
+            return cls(kind, offsets, amounts, nothing, Strings.of([]), 0, *_inverted(offsets, amounts))
         counts: dict[str, int] = {}
         for own in documents:
             for value in own:
@@ -51,14 +55,19 @@ class Column:
         names = dict(step for value in sorted(counts, key=counts.__getitem__) for step in steps[value])
         keys = sorted(names, key=lambda key: _order(kind, names[key]))
         numbers = {key: number for number, key in enumerate(keys)}
-        cells = [{numbers[key] for value in own for key, _ in steps[value]} for own in documents]
+        cells, sizes = list[int](), []
+        for own in documents:
+            cells += (held := {numbers[key] for value in own for key, _ in steps[value]})
+            sizes.append(len(held))
+        offsets, flat = offsets_of(sizes), np.array(cells, np.int32)
         return cls(
             kind,
-            offsets_of(map(len, cells)),
-            np.array([number for own in cells for number in own], np.int32),
+            offsets,
+            flat,
             Lookup.of_rows(np.array(keys, np.int64)),
             Strings.of(names[key] for key in keys),
             len(keys),
+            *_inverted(offsets, flat),
         )
 
     def appended(self, other: "Column") -> "Column":
@@ -79,15 +88,22 @@ class Column:
 
     def entries(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cells of some rows: each one's place in `rows`, and the cell."""
-        return _entries(self.offsets, self.cells, rows.astype(np.int64, copy=False))
+        return entries(self.offsets, self.cells, rows.astype(np.int64, copy=False))
 
     def number_of(self, value: str) -> int:
         steps = steps_of(self.kind, value)
         return int(self.numbers.get(steps[-1][0])) if steps else -1
 
     def rows_with(self, value: str) -> np.ndarray:
-        number = self.number_of(value)
-        return self.offsets.searchsorted(np.flatnonzero(self.cells == number) if number >= 0 else [], "right") - 1
+        if (number := self.number_of(value)) < 0:
+            return np.empty(0, np.int64)
+        late = len(self.holders) + np.flatnonzero(self.cells[len(self.holders) :] == number)
+        return np.append(self.holding(number, number), self.offsets.searchsorted(late, "right") - 1)
+
+    def holding(self, least: float, most: float) -> np.ndarray:
+        """Of the rows that it was made with, those with a cell from `least` to `most`."""
+        cells, kind = self.sorted_cells, self.sorted_cells.dtype.type  # or all the cells would be converted
+        return self.holders[cells.searchsorted(kind(least)) : cells.searchsorted(kind(most), "right")]
 
     def sort_keys(self, rows: np.ndarray, *, descending: bool = False) -> np.ndarray:
         """Least first. A row goes by the cell that puts it earliest, and one with none comes last."""
@@ -141,18 +157,10 @@ def flagged(owners: Iterable[int] | np.ndarray, count: int) -> np.ndarray:
     return flags
 
 
+def _inverted(offsets: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(cells, kind="stable")
+    return cells[order], np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))[order]
+
+
 def _order(kind: str, name: str) -> str:
     return fold(name) if kind in ("keyword", "category") else name
-
-
-@compiled
-def _entries(offsets: np.ndarray, cells: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    count = 0
-    for row in rows:
-        count += offsets[row + 1] - offsets[row]
-    owners, found, count = np.empty(count, np.int64), np.empty(count, cells.dtype), 0
-    for place in range(len(rows)):
-        for entry in range(offsets[rows[place]], offsets[rows[place] + 1]):
-            owners[count], found[count] = place, cells[entry]
-            count += 1
-    return owners, found

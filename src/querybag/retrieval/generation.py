@@ -11,14 +11,16 @@ import numpy as np
 from querybag.retrieval.documents import TITLE, Documents, analyse_documents
 from querybag.retrieval.fields import Column, make_columns
 from querybag.retrieval.postings import Postings
-from querybag.retrieval.sketches import Sketches
 from querybag.retrieval.values import Values
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress, silent
 from querybag.schema.settings import Settings
 from querybag.store.columns import Lookup, Strings
+from querybag.store.sketches import Sketches
 from querybag.store.vectors import Vectors
 from querybag.text.terms import key_of, keys_of
+
+EXACT_DOCUMENTS = 10_000  # the vectors of a larger catalog are sketched
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,11 @@ class Generation:
 
     def __len__(self) -> int:
         return len(self.documents)
+
+    @property
+    def settled(self) -> int:
+        """How many rows it was made with. Those that follow are not in its postings' lists or its sketches."""
+        return self.postings.lists.width
 
     @cached_property
     def unlisted(self) -> np.ndarray:
@@ -125,7 +132,7 @@ def make_generation(
         columns=make_columns(catalog, settings),
         postings=postings,
         stems=Lookup.of_sums(documents.lexicon.terms) if like is None else like.stems,
-        sketches=Sketches.of(vectors),
+        sketches=Sketches.above(EXACT_DOCUMENTS, vectors),
         statistics=_statistics(documents, postings, values) if like is None else like.statistics,
     )
 

@@ -82,6 +82,32 @@ class Training:
     position_bias: list[float]  # from the top down; empty if the log has no positions
     held_out: Evaluation | None  # None when there is too little feedback to hold any out
     against_live: Scores | None  # `new` and `live`, on feedback that neither saw
+    vector_search: str  # exact, quantised or approximate
+    vector_overlap: float  # with exact search, on the catalog's own queries
+    composes_queries: bool
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    level: float  # of the setting `vector_overlap`
+    method: str
+    live: bool
+    overlap: float  # of the ten nearest vectors, with exact search
+    same_page: float  # of the first ten hits, with exact search
+    lane_ms: float  # the median, for the vector lane alone
+    p50_ms: float  # for a whole search
+    p99_ms: float
+    held_mb: float  # what the lane scans, which has to stay in memory
+    read_mb: float  # by one query
+
+
+@dataclass(frozen=True)
+class TradeOffs:
+    """The outcome of `bench`."""
+
+    documents: int
+    queries: int
+    rows: list[TradeOff]
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,8 @@ class Settings:
     date_format: str | None = None
     encoding: str = "utf-8-sig"
     seed: int = 0
+    vector_overlap: float = 0.98  # of the ten nearest documents, the share that the vector lane has to find
+    compose_queries: bool = True
 
     @property
     def field_types(self) -> dict[str, str]:

@@ -39,7 +39,7 @@ def explain_row(
         return _explained(matches, row, "filter", "It matches, but does not pass the filter.")
     passed = pager.passes(matches.rows)
     rows, groups = matches.rows[passed], pager.groups(matches.rows[passed])
-    order = pager.ordered(rows, matches.scores[passed], groups, len(rows))
+    order = pager.ordered(rows, matches.scores_of(passed), groups, len(rows))
     place = int(np.flatnonzero(rows[order] == row if groups is None else groups[order] == groups[rows == row])[0])
     if (first := int(rows[order[place]])) != row:
         detail = f"Its variant {generation.documents.ids[first]!r} stands for its group."

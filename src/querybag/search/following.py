@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from querybag.encoders.encoder import Encoder
 from querybag.retrieval.delta import needs_compaction, with_changes
 from querybag.retrieval.generation import Generation
-from querybag.retrieval.lanes import VectorLane
+from querybag.retrieval.nearest import VectorLane
 from querybag.schema.errors import EncoderError, InputError, StoreError
 from querybag.schema.reports import Status
 from querybag.schema.rules import Rules

@@ -27,6 +27,16 @@ class Matches:
     joined: tuple[int, ...] = ()  # the rows that only a lift brought in
     removed: Lanes = ()  # the rows that a stage has ruled out, also as related ones
     actions: tuple[Action, ...] = ()
+    # A broad query has thousands of matches that no page reaches. They stand at a bound until one does.
+    bounded: np.ndarray = field(default_factory=lambda: NOTHING[0])  # rows, ascending
+    shortfall: Callable[[np.ndarray], np.ndarray] = np.zeros_like  # how far below it their scores are
+
+    def scores_of(self, places: np.ndarray) -> np.ndarray:
+        """The true scores of some of `rows`."""
+        rows, scores = self.rows[places], self.scores[places]
+        if (is_bound := among(rows, self.bounded)).any():
+            scores[is_bound] -= self.shortfall(rows[is_bound])
+        return scores
 
     def lifted(self, name: str, rows: np.ndarray, amounts: np.ndarray | float, *, joining: bool = False) -> "Matches":
         """With some distinct rows' scores moved. If they are `joining`, they match even if they did not."""
@@ -53,15 +63,17 @@ class Matches:
         if not len(rows):
             return self
         kept = ~among(self.rows, rows := union(rows))
-        return replace(self, rows=self.rows[kept], scores=self.scores[kept], removed=(*self.removed, (stage, rows)))
+        bounded, removed = self.bounded[~among(self.bounded, rows)], (*self.removed, (stage, rows))
+        return replace(self, rows=self.rows[kept], scores=self.scores[kept], bounded=bounded, removed=removed)
 
     def merged(self, other: "Matches") -> "Matches":
         """With the matches of a synonym. A document has the better of its scores."""
-        rows, scores, theirs = _better((self.rows, self.scores), (other.rows, other.scores))
+        rows, scores, theirs = _better(*((own.rows, own.scores_of(np.arange(len(own.rows)))) for own in (self, other)))
         return replace(
             self,
             rows=rows,
             scores=scores,
+            bounded=NOTHING[0],
             window=_better(self.window, other.window)[:2],
             lanes=(*self.lanes, ("synonym rule", other.rows)),
             moves=lambda row: (other if row in theirs else self).moves(row),

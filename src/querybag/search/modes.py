@@ -1,8 +1,7 @@
 """Each mode's match set, with a score for every match."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,14 +10,15 @@ from querybag.intent.analyst import Analyst, Intent
 from querybag.ranking.features import Candidates, features
 from querybag.ranking.ranker import OVERPRICED, Ranker
 from querybag.retrieval.generation import Generation
-from querybag.retrieval.lanes import NEAREST, Retrieved, word_scores
+from querybag.retrieval.lanes import NEAREST, Retrieved
+from querybag.retrieval.words import Words
 from querybag.schema.results import Action
 from querybag.schema.settings import MAX_RELATED
-from querybag.search.matches import NOTHING, Matches, Scored
+from querybag.search.matches import NOTHING, TIER, Matches, Scored
 from querybag.search.narrowing import entity_actions, narrow
 from querybag.search.plausibility import COSINE_MARGIN, Plausibility, with_better
 from querybag.search.widening import widen, with_all_words
-from querybag.store.lists import among, union
+from querybag.store.lists import among
 from querybag.store.vectors import top
 from querybag.understanding.interpreter import Wording
 
@@ -60,23 +60,26 @@ def match_best(
         rows, _ = plausibility.nearest(intent.meaning.vector, intent.meaning.corrected, allowed)
         return rows, following(rows)
 
-    moves = cache(lambda: ranker.moves(window.matrix))
+    moves: dict[str, np.ndarray] = {}
 
     def moves_of(row: int) -> dict[str, float]:
         if row not in ranked:
             return {"first stage": float(following(np.array([row]))[0])}
-        return {name: float(amounts[ranked.searchsorted(row)]) for name, amounts in moves().items()}
+        moves.update(moves or ranker.moves(window.matrix))
+        return {name: float(amounts[ranked.searchsorted(row)]) for name, amounts in moves.items()}
 
     rest, spare = window.full[~among(window.full, ranked)], plausible & ~matching
     rows = np.append(ranked[matching], rest)
     matches = Matches(
         rows,
-        np.append(scores[matching], following(rest)),
+        np.append(scores[matching], np.full(len(rest), floor + 2)),
         (ranked[spare], scores[spare]),
         nearest,
         (*window.found.lanes, ("all words", window.full)),
         moves_of,
         (ranked, scores),
+        bounded=rest,
+        shortfall=lambda rows: floor + 2 - following(rows),
     )
     kept, narrowing = narrow(intent, rows, analyst)
     return matches.without("category", rows[~kept]).noting(
@@ -85,38 +88,56 @@ def match_best(
 
 
 def match_keywords(wording: Wording, plausibility: Plausibility) -> Matches:
-    generation = plausibility.generation
-    scores, full = word_scores(generation, wording.tokens), with_all_words(wording.tokens, wording.language, generation)
+    generation = plausibility.search.generation
+    words, full = Words(generation, wording.tokens), with_all_words(wording.tokens, wording.language, generation)
 
-    def nearest(allowed: np.ndarray) -> Scored:
-        rows = top(scores * allowed, MAX_RELATED)
-        return (rows, scores[rows].astype(np.float64)) if plausibility.has_word else NOTHING
+    def best_of(allowed: np.ndarray, count: int) -> Scored:
+        rows = words.best(count, allowed)[0] if plausibility.has_word else NOTHING[0]
+        scores = words.scores(rows)
+        best = top(scores, count)
+        return rows[best], scores[best].astype(np.float64)
 
-    best = top(scores, NEAREST * plausibility.has_word)
-    matching = among(best, full) if len(full) else scores[best] >= KEYWORD_SHARE * scores[best].max(initial=0)
-    beyond = len(full) > matching.sum()  # a full match that scores less than all of these
-    matching = with_better(np.append(matching, beyond), np.append(scores[best], 0), np.ones(len(best) + 1, bool))[:-1]
-    rows, lanes = union(full, best[matching]), (("words", best), ("all words", full))
-    return Matches(rows, scores[rows].astype(np.float64), NOTHING, nearest, lanes, lambda row: {"words": scores[row]})
+    def moves(row: int) -> dict[str, float]:
+        return {"words": words.scores(np.array([row]))[0]}
+
+    best, scores = best_of(generation.listed, NEAREST)
+    matching = among(best, full) if len(full) else scores >= KEYWORD_SHARE * scores.max(initial=0)
+    rest, bound = full[~among(full, np.sort(best))], scores[-1] if len(best) else TIER / 2
+    matching = with_better(np.append(matching, len(rest) > 0), np.append(scores, 0), np.ones(len(best) + 1, bool))[:-1]
+    return Matches(
+        np.append(best[matching], rest),
+        np.append(scores[matching], np.full(len(rest), bound)),
+        nearest=lambda allowed: best_of(allowed, MAX_RELATED),
+        lanes=(("words", best), ("all words", full)),
+        moves=moves,
+        bounded=rest,
+        shortfall=lambda rows: bound - words.scores(rows),
+    )
 
 
 def match_vector(vector: np.ndarray, base: np.ndarray, plausibility: Plausibility) -> Matches:
-    """An exact scan. A document is as plausible as the nearer of the two vectors makes it."""
-    generation = plausibility.generation
-    vectors = generation.documents.vectors
-    cosines = vectors.dot(vector)
-    cosines[generation.unlisted] = -np.inf
+    """A document is as plausible as the nearer of the two vectors makes it."""
+    search = replace(plausibility.search, lane=None)
+    vectors = search.generation.documents.vectors
+
+    def best_of(allowed: np.ndarray | None, count: int) -> Scored:
+        rows = np.sort(search.rows(vector, allowed))
+        cosines = vectors.dot(vector, rows)
+        best = top(cosines, count, -np.inf)
+        return rows[best], cosines[best].astype(np.float64)
 
     def nearest(allowed: np.ndarray) -> Scored:
-        rows = top(np.where(allowed, cosines, -np.inf), MAX_RELATED * plausibility.has_word, -np.inf)
-        rows = rows[np.maximum(vectors.dot(base, rows), cosines[rows]) >= plausibility.related]
-        return rows, cosines[rows].astype(np.float64)
+        rows, cosines = best_of(allowed, MAX_RELATED * plausibility.has_word)
+        kept = np.maximum(vectors.dot(base, rows), cosines) >= plausibility.related
+        return rows[kept], cosines[kept]
 
-    best = top(cosines, NEAREST, -np.inf)
-    sureness = cosines[best] if plausibility.has_word else vectors.dot(base, best)
-    rows = best[(sureness >= plausibility.match) & (cosines[best] >= cosines[best[0]] - COSINE_MARGIN)]
-    scores, lanes = cosines[rows].astype(np.float64), (("vector", best),)
-    return Matches(rows, scores, NOTHING, nearest, lanes, lambda row: {"vectors": cosines[row]})
+    def moves(row: int) -> dict[str, float]:
+        return {"vectors": vectors.dot(vector, np.array([row]))[0]}
+
+    best, cosines = best_of(None, NEAREST)
+    sureness = cosines if plausibility.has_word else vectors.dot(base, best)
+    kept = (sureness >= plausibility.match) & (cosines >= cosines[0] - COSINE_MARGIN)
+    return Matches(best[kept], cosines[kept], NOTHING, nearest, (("vector", best),), moves)
 
 
 def browse(generation: Generation, bags: Bags) -> Matches:

@@ -16,7 +16,7 @@ def narrow(intent: Intent, rows: np.ndarray, analyst: Analyst) -> tuple[np.ndarr
     generation, kept, actions = analyst.generation, np.ones(len(rows), bool), []
     values, bags = generation.statistics.values, analyst.interpreter.model.memory.bags
     for category in sure_categories(intent, analyst):
-        own = intent.meaning.prediction.votes["own"][bags.numbers[generation.documents.keys[rows]]] > 0
+        own = intent.meaning.prediction.own_votes(bags.numbers[generation.documents.keys[rows]]) > 0
         inside = kept & (own | Guardrail.of(np.array([category]), values).allows(generation.documents, rows))
         if not inside.any():
             actions.append(Action("retried", values.names[category]))

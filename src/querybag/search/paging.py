@@ -7,12 +7,13 @@ import numpy as np
 
 from querybag.retrieval.conditions import read_filter
 from querybag.retrieval.facets import count_values
-from querybag.retrieval.fields import column_of, flagged
-from querybag.retrieval.filters import passing
+from querybag.retrieval.fields import column_of
+from querybag.retrieval.filters import all_passing, passing
 from querybag.retrieval.generation import Generation
 from querybag.schema.requests import Request
 from querybag.schema.settings import MAX_RELATED
 from querybag.search.matches import Matches, Scored
+from querybag.store.lists import among, union
 
 Key = Callable[[np.ndarray], np.ndarray]  # of some places; least first
 _SORTED_WHOLE = 256
@@ -43,7 +44,11 @@ class Pager:
         rows, scores = matches.rows[passed], matches.scores[passed]
         groups = self.groups(rows)
         sizes = None if groups is None else np.bincount(groups)
-        places = self.ordered(rows, scores, groups, request.offset + request.k)[request.offset :]
+        places = self.ordered(rows, scores, groups, request.offset + request.k)
+        if len(matches.bounded) and among(rows[places], matches.bounded).any():
+            scores = matches.scores_of(passed)
+            places = self.ordered(rows, scores, groups, request.offset + request.k)
+        places = places[request.offset :]
         total = len(rows) if sizes is None else int(np.count_nonzero(sizes))
         variants = np.ones(len(places), np.int64) if sizes is None or groups is None else sizes[groups[places]]
         facets = {name: count_values(own, rows, groups, request.facet_size) for name, own in self._facets.items()}
@@ -85,18 +90,15 @@ class Pager:
 
     def _related(self, matches: Matches, shown: np.ndarray, count: int) -> Scored:
         """The candidates that were ranked anyway, and if those are too few, the nearest of all that pass the filter."""
-        size = len(self._generation)
-        allowed = self._generation.listed & ~flagged(matches.rows, size)
-        for _, removed in matches.removed:
-            allowed[removed] = False
-        rows, scores = matches.spare
-        usable = allowed[rows] & self.passes(rows)
+        barred, (rows, scores) = union(matches.rows, *(removed for _, removed in matches.removed)), matches.spare
+        usable = ~among(rows, barred) & self.passes(rows)
         related = self._others(rows[usable], scores[usable], shown, count)
         if len(related[0]) == count:
             return related
-        allowed[rows] = False
+        allowed = self._generation.listed.copy()
+        allowed[rows] = allowed[barred] = False
         if self._filter:
-            allowed &= self.passes(np.arange(size))
+            allowed &= all_passing(self._filter, self._generation)
         more = self._others(*matches.nearest(allowed), np.append(shown, related[0]), count - len(related[0]))
         return np.append(related[0], more[0]), np.append(related[1], more[1])
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from querybag.ranking.columns import PLACE
 from querybag.retrieval.conditions import Condition
-from querybag.retrieval.generation import Generation
-from querybag.retrieval.lanes import VectorLane, near_rows
+from querybag.retrieval.nearest import Nearest
 from querybag.schema.settings import MAX_RELATED
 from querybag.search.matches import NOTHING, Scored
 from querybag.store.vectors import top
@@ -41,17 +40,16 @@ _READ = (
 
 @dataclass(frozen=True)
 class Plausibility:
-    generation: Generation
+    search: Nearest
     floors: Floors
     has_word: bool  # whether the query has any word that is known
     has_letters: bool  # whether it has a run of letters long enough that a title's trigrams say something
-    lane: VectorLane | None = None
-    condition: Condition | None = None  # the filter, for that lane
+    condition: Condition | None = None  # the filter, for another store's vector lane
 
     @classmethod
-    def of(cls, wording: Wording, interpreter: Interpreter, generation: Generation) -> Self:
+    def of(cls, wording: Wording, interpreter: Interpreter, search: Nearest) -> Self:
         has_letters = any(len(set(token.word)) >= MIN_LETTERS and not token.is_number for token in wording.tokens)
-        return cls(generation, interpreter.model.catalog.floors, interpreter.has_word(wording), has_letters)
+        return cls(search, interpreter.model.catalog.floors, interpreter.has_word(wording), has_letters)
 
     @property
     def related(self) -> float:
@@ -83,8 +81,8 @@ class Plausibility:
         if not self.has_word:
             return NOTHING
         vectors, rows = (
-            self.generation.documents.vectors,
-            near_rows(self.generation, vector, allowed, self.lane, self.condition),
+            self.search.generation.documents.vectors,
+            np.sort(self.search.rows(vector, allowed, self.condition)),
         )
         rows = rows[vectors.dot(base, rows) >= self.related]
         cosines = vectors.dot(vector, rows)

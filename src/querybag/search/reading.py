@@ -9,6 +9,7 @@ from querybag.engines.naming import Naming
 from querybag.intent.analyst import Analyst, Intent
 from querybag.intent.describer import Describer, spelling_only
 from querybag.intent.equivalents import compare
+from querybag.retrieval.nearest import Nearest
 from querybag.schema.requests import Request
 from querybag.schema.results import Action, Comparison, Hint, Understanding
 from querybag.schema.rules import QueryRule
@@ -39,7 +40,8 @@ class Reader:
             snapshot.rulebooks,
             encode,
         )
-        self.analyst = Analyst(self.interpreter, generation, model.taxonomy, model.calibration, snapshot.lane)
+        nearest = Nearest(generation, model.effort, snapshot.lane)
+        self.analyst = Analyst(self.interpreter, nearest, model.taxonomy, model.calibration)
         self.has_documents = len(generation) > len(generation.unlisted)
         self._describer = Describer(self.analyst, model.usage, model.tagger, snapshot.encoder)
         self.steering = Steering(self.interpreter, self._describer, generation)

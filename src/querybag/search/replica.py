@@ -9,7 +9,7 @@ from pathlib import Path
 
 from querybag.encoders.encoder import Encoder
 from querybag.retrieval.generation import Generation
-from querybag.retrieval.lanes import VectorLane
+from querybag.retrieval.nearest import VectorLane
 from querybag.schema.errors import InputError, QuerybagError, StoreError
 from querybag.schema.reports import Status
 from querybag.schema.rules import Rules

@@ -87,11 +87,9 @@ class Searcher:
     def _by_mode(self, reading: Reading, request: Request) -> Matches:
         if not reading.wording.tokens or not self.reader.has_documents:
             return Matches()
-        plausibility = Plausibility.of(reading.wording, self.interpreter, self.generation)
-        if lane := self.snapshot.lane:
-            plausibility = replace(
-                plausibility, lane=lane, condition=read_filter(request.filter, self.generation.columns)
-            )
+        plausibility = Plausibility.of(reading.wording, self.interpreter, self.analyst.nearest)
+        if self.snapshot.lane:
+            plausibility = replace(plausibility, condition=read_filter(request.filter, self.generation.columns))
         if reading.intent:
             ranker = self.snapshot.model.ranker
             return modes.match_best(reading.intent, self.analyst, ranker, plausibility, request.without)

@@ -10,7 +10,7 @@ from querybag.intent.tagger import Tagger
 from querybag.intent.taxonomy import Taxonomy
 from querybag.ranking.ranker import Ranker
 from querybag.retrieval.generation import Generation
-from querybag.retrieval.lanes import VectorLane
+from querybag.retrieval.nearest import Effort, VectorLane
 from querybag.retrieval.values import Values
 from querybag.understanding.interpreter import QueryModel
 from querybag.understanding.rulebook import NO_RULES, Rulebooks
@@ -32,6 +32,7 @@ class Model:
     usage: Usage
     suggestions: Suggestions
     ranker: Ranker
+    effort: Effort  # of the vector lane
 
 
 @dataclass(frozen=True)

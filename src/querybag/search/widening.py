@@ -39,7 +39,7 @@ def widen(intent: Intent, analyst: Analyst, without: Collection[str]) -> tuple[R
     if len(adopted.keys):  # the unclicked documents that belong in the bags of this query and its like
         votes = adopted.members.total(*intent.meaning.prediction.by_wording)
         rows = generation.rows[adopted.keys[top(votes, WINDOW_DEPTH, MIN_ADOPTED)]]
-        found = found.adding("inferred bags", _guarded(rows[rows >= 0], intent, generation), WINDOW_DEPTH)
+        found = found.adding("inferred bags", _guarded(np.sort(rows[rows >= 0]), intent, generation), WINDOW_DEPTH)
     required = grammar.content(wants.required(), language)
     full = with_all_words(required, language, generation)
     if wants.limit or wants.exclusions():

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from querybag.store.compiled import compiled
+from querybag.store.compiled import compiled, prefetch
 from querybag.store.growth import appended, appended_offsets
 
 _UNPATCHED = -2
@@ -75,11 +75,11 @@ class Lookup:
         return len(self.keys) - 1
 
     def __getitem__(self, keys: np.ndarray) -> np.ndarray:
-        return self.values[_places(self.keys, keys.ravel()).reshape(keys.shape)]
+        places = _places(self.keys, keys) if keys.ndim == 1 else _places(self.keys, keys.ravel()).reshape(keys.shape)
+        return self.values[places]
 
     def get(self, key: int) -> float:
-        place = self.keys.searchsorted(key)
-        return self.values.item(place if self.keys.item(place) == key else -1)
+        return self.values.item(_place(self.keys, key))
 
     def keys_by_value(self) -> np.ndarray:
         """The keys as they were given to `of_rows`."""
@@ -121,15 +121,32 @@ class Patched(Lookup):
 
 
 @compiled
+def _place(keys: np.ndarray, key: int) -> int:
+    """A key's place, or -1. Hashes are spread evenly, so a few guesses come close; halving ends it in any case."""
+    low, high, guess = 0, len(keys) - 1, int(key / 2.0**63 * (len(keys) - 1))
+    for _ in range(6):
+        if low < high:
+            guess = min(max(guess, low), high - 1)
+            if keys[guess] == key:
+                return guess
+            low, high = (guess + 1, high) if keys[guess] < key else (low, guess)
+            guess += int((float(key) - float(keys[guess])) / 2.0**63 * len(keys) * 1.1) + (
+                2 if keys[guess] < key else -2
+            )
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if keys[middle] < key else (low, middle)
+    return low if keys[low] == key else -1
+
+
+@compiled
 def _places(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Each wanted key's place, or -1. All the searches halve in step, so they wait for memory together."""
-    places, span = np.zeros(len(wanted), np.int64), len(keys)
-    while span > 1:
-        half = span >> 1
-        for search in range(len(wanted)):
-            places[search] += half * (keys[places[search] + half] <= wanted[search])
-        span -= half
-    for search in range(len(wanted)):
-        if keys[places[search]] != wanted[search]:
-            places[search] = -1
+    places = np.empty(len(wanted), np.int64)
+    for search, key in enumerate(wanted):  # the first two guesses wait for memory together
+        places[search] = min(max(int(key / 2.0**63 * (len(keys) - 1)), 0), len(keys) - 1)
+        prefetch(keys, places[search])
+    for search, key in enumerate(wanted):
+        prefetch(keys, places[search] + int((float(key) - float(keys[places[search]])) / 2.0**63 * len(keys) * 1.1))
+    for search, key in enumerate(wanted):
+        places[search] = _place(keys, key)
     return places

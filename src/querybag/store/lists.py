@@ -12,15 +12,14 @@ from querybag.store.growth import appended, appended_offsets
 
 def among(items: np.ndarray, ascending: np.ndarray) -> np.ndarray:
     """Which of some items an ascending array has."""
-    if not len(ascending):
-        return np.zeros(len(items), bool)
-    return ascending.take(ascending.searchsorted(items), mode="clip") == items
+    return _among(items.astype(np.int64, copy=False), ascending.astype(np.int64, copy=False))
 
 
 def union(*lists: np.ndarray) -> np.ndarray:
     """Ascending. Several times as fast as `np.unique` on short lists."""
-    items = np.sort(np.concatenate(lists))
-    return items[np.append(True, items[1:] != items[:-1])[: len(items)]]
+    items = np.concatenate(lists, dtype=np.int64)
+    items.sort()
+    return _distinct(items)
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,10 @@ class Lists:
     @classmethod
     def of(cls, owners: np.ndarray, items: np.ndarray, weights: np.ndarray, shape: tuple[int, int]) -> Self:
         """Entries keep their order within each owner's list."""
-        order = np.argsort(owners, kind="stable")
         offsets = offsets_of(np.bincount(owners, minlength=shape[0]))
-        return cls(offsets, items[order].astype(np.int32), weights[order].astype(np.float32), shape[1])
+        order = _grouped(np.require(owners, np.int64, ["C", "W"]), offsets[:-1].copy())
+        items, weights = items.astype(np.int32, copy=False), weights.astype(np.float32, copy=False)
+        return cls(offsets, items[order], weights[order], shape[1])
 
     @classmethod
     def of_matrix(cls, matrix: Any) -> Self:
@@ -62,6 +62,13 @@ class Lists:
         """Each entry's owner."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
+    def leading(self, count: int) -> "Lists":
+        """The first `count` items of each list."""
+        kept = np.arange(len(self.items)) - self.offsets[self.owners()] < count
+        return Lists(
+            offsets_of(np.diff(self.offsets).clip(max=count)), self.items[kept], self.weights[kept], self.width
+        )
+
     def matrix(self) -> Any:
         """The same lists as the rows of a SciPy matrix."""
         from scipy.sparse import csr_array
@@ -71,21 +78,93 @@ class Lists:
     def total(self, owners: np.ndarray, factors: np.ndarray) -> np.ndarray:
         """For every item, the sum over the given lists of its weight times the list's factor. -1 is no list."""
         totals = np.zeros(self.width, np.float32)
-        _accumulate(self.offsets, self.items, self.weights, owners, factors.astype(np.float32), totals)
+        _accumulate(self.offsets, self.items, self.weights, owners, factors.astype(np.float32, copy=False), totals)
         return totals
 
     def common(self, owners: np.ndarray) -> np.ndarray:
         """The items that all of the given lists have. Each list must be in ascending order."""
-        if (owners < 0).any():
-            return np.empty(0, np.int32)
-        shortest, *others = sorted((self[owner][0] for owner in owners), key=len)
-        for items in others:
-            shortest = shortest[among(shortest, items)]
-        return shortest
+        return _common(self.offsets, self.items, owners)
+
+    def entries(self, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The items of some lists: each one's place in `owners`, and the item. -1 is no list."""
+        return entries(self.offsets, self.items, owners.astype(np.int64, copy=False))
 
     def summarise(self, owners: np.ndarray, values: np.ndarray) -> np.ndarray:
         """For each given list, the sum and the greatest of its items' values: two rows, 0 where there is no list."""
         return _summarise(self.offsets, self.items, owners, values)
+
+
+@compiled
+def _grouped(owners: np.ndarray, cursors: np.ndarray) -> np.ndarray:
+    """A stable order by owner, given where each one's entries start."""
+    order = np.empty(len(owners), np.int64)
+    for entry, owner in enumerate(owners):
+        order[cursors[owner]] = entry
+        cursors[owner] += 1
+    return order
+
+
+@compiled
+def _distinct(ascending: np.ndarray) -> np.ndarray:
+    size = min(len(ascending), 1)
+    for item in ascending[1:]:
+        ascending[size] = item
+        size += item != ascending[size - 1]
+    return ascending[:size]
+
+
+@compiled
+def _reached(ascending: np.ndarray, start: int, item: int) -> int:
+    """The first place from `start` on whose item is not less. The nearer it is, the sooner it is found."""
+    end, stride = start, 1
+    while end < len(ascending) and ascending[end] < item:
+        start, end, stride = end + 1, end + stride, 2 * stride
+    end = min(end, len(ascending))
+    while start < end:
+        middle = (start + end) >> 1
+        start, end = (middle + 1, end) if ascending[middle] < item else (start, middle)
+    return start
+
+
+@compiled
+def _among(items: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    found, place = np.empty(len(items), np.bool_), 0
+    for at, item in enumerate(items):
+        place = _reached(ascending, place if at and item >= items[at - 1] else 0, item)
+        found[at] = place < len(ascending) and ascending[place] == item
+    return found
+
+
+@compiled
+def _common(offsets: np.ndarray, items: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    shortest = owners[0]
+    for owner in owners:
+        if owner < 0:
+            return np.empty(0, np.int64)
+        if offsets[owner + 1] - offsets[owner] < offsets[shortest + 1] - offsets[shortest]:
+            shortest = owner
+    found = items[offsets[shortest] : offsets[shortest + 1]].astype(np.int64)
+    for owner in owners:
+        if owner != shortest:
+            other, place, size = items[offsets[owner] : offsets[owner + 1]], 0, 0
+            for item in found:
+                found[size], place = item, _reached(other, place, item)
+                size += place < len(other) and other[place] == item
+            found = found[:size]
+    return found
+
+
+@compiled
+def entries(offsets: np.ndarray, items: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count = 0
+    for owner in owners:
+        count += offsets[owner + 1] - offsets[owner] if owner >= 0 else 0
+    places, found, count = np.empty(count, np.int64), np.empty(count, items.dtype), 0
+    for place, owner in enumerate(owners):
+        for entry in range(offsets[owner], offsets[owner + 1] if owner >= 0 else 0):
+            places[count], found[count] = place, items[entry]
+            count += 1
+    return places, found
 
 
 @compiled

@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from querybag.store.compiled import compiled
+from querybag.store.compiled import AHEAD, compiled, prefetch
 from querybag.store.growth import appended
 
 BLOCK = 16_384  # rows held as floats at once
+_NO_ROWS = np.empty(0, np.int64)
+_BINS = 256
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,7 @@ class Vectors:
         codes, scales = np.empty(vectors.shape, np.int8), np.empty(len(vectors), np.float32)
         for start in range(0, len(vectors), BLOCK):
             rows = slice(start, start + BLOCK)
-            block = vectors[rows].astype(np.float32)
-            scales[rows] = np.abs(block).max(axis=1) / 127
-            codes[rows] = np.rint(block / np.maximum(scales[rows], 1e-30)[:, None])
+            _quantise(np.ascontiguousarray(vectors[rows], np.float32), codes[rows], scales[rows])
         return cls(codes, scales)
 
     @classmethod
@@ -35,9 +35,12 @@ class Vectors:
         return len(self.scales)
 
     def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
-        floats = self.codes[rows].astype(np.float32)
-        floats *= self.scales[rows, None]
-        return floats
+        chosen = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows.astype(np.int64, copy=False)
+        return _floats(self.codes, self.scales, chosen)
+
+    def total(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The weighted sum of some rows."""
+        return _total(self.codes, self.scales, rows, weights)
 
     def appended(self, other: "Vectors") -> "Vectors":
         return Vectors(appended(self.codes, other.codes), appended(self.scales, other.scales))
@@ -51,8 +54,50 @@ class Vectors:
 
         It is summed in integers, so a row's product does not depend on its neighbours or on the processor.
         """
-        chosen = np.empty(0, np.int64) if rows is None else rows
+        chosen = _NO_ROWS if rows is None else rows.astype(np.int64, copy=False)
         return _scan(self.codes, self.scales, query.astype(np.float32, copy=False), chosen, rows is None)
+
+
+@compiled
+def _quantise(floats: np.ndarray, codes: np.ndarray, scales: np.ndarray) -> None:
+    for row, sizes in enumerate(floats.view(np.int32)):
+        largest = np.int32(0)
+        for size in sizes:  # without its sign, a float sorts as its bits do, and the loop vectorises
+            largest = max(largest, np.int32(size & 0x7FFFFFFF))
+        scales[row] = np.int32(largest).view(np.float32) / np.float32(127)
+        scale = max(scales[row], np.float32(1e-30))
+        for column in range(floats.shape[1]):
+            codes[row, column] = np.rint(floats[row, column] / scale)
+
+
+@compiled
+def _ask_ahead(codes: np.ndarray, scales: np.ndarray, rows: np.ndarray, place: int) -> None:
+    later = rows[min(place + AHEAD, len(rows) - 1)]
+    prefetch(scales, later)
+    for line in range(0, codes.shape[1], 64):
+        prefetch(codes, later * codes.shape[1] + line)
+
+
+@compiled
+def _floats(codes: np.ndarray, scales: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    floats = np.empty((len(rows), codes.shape[1]), np.float32)
+    for place, row in enumerate(rows):
+        _ask_ahead(codes, scales, rows, place)
+        code, scale, own = codes[row], scales[row], floats[place]
+        for column in range(len(own)):
+            own[column] = np.float32(code[column]) * scale
+    return floats
+
+
+@compiled
+def _total(codes: np.ndarray, scales: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    total = np.zeros(codes.shape[1], np.float32)
+    for place, row in enumerate(rows):
+        _ask_ahead(codes, scales, rows, place)
+        code, weight = codes[row], np.float32(scales[row] * weights[place])
+        for column in range(len(total)):
+            total[column] += np.float32(code[column]) * weight
+    return total
 
 
 @compiled
@@ -65,6 +110,8 @@ def _scan(codes: np.ndarray, scales: np.ndarray, query: np.ndarray, rows: np.nda
     found = np.empty(len(codes) if every else len(rows), np.float32)
     for place in range(len(found)):
         row = place if every else rows[place]
+        if not every:
+            _ask_ahead(codes, scales, rows, place)
         code, total = codes[row], np.int32(0)
         for column in range(len(levels)):
             total = np.int32(total + np.int32(code[column]) * np.int32(levels[column]))
@@ -76,12 +123,19 @@ def _scan(codes: np.ndarray, scales: np.ndarray, query: np.ndarray, rows: np.nda
 def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """`left @ right.T` on one thread. At a query's sizes BLAS wakes a second, which then spins on the other core."""
     result = np.empty((len(left), len(right)), np.float32)
-    for row in range(len(left)):
-        for other in range(len(right)):
-            total = np.float32(0)
-            for column in range(left.shape[1]):
-                total += left[row, column] * right[other, column]
-            result[row, other] = total
+    for row in range(0, len(left), 2):  # two by four, so that each number that is read is used several times
+        below = min(row + 1, len(left) - 1)
+        upper, lower = left[row], left[below]
+        for first in range(0, len(right), 4):
+            second, third = min(first + 1, len(right) - 1), min(first + 2, len(right) - 1)
+            fourth = min(first + 3, len(right) - 1)
+            w, x, y, z = right[first], right[second], right[third], right[fourth]
+            a = b = c = d = e = f = g = h = np.float32(0)
+            for at in range(len(upper)):
+                a, b, c, d = a + upper[at] * w[at], b + upper[at] * x[at], c + upper[at] * y[at], d + upper[at] * z[at]
+                e, f, g, h = e + lower[at] * w[at], f + lower[at] * x[at], g + lower[at] * y[at], h + lower[at] * z[at]
+            result[row, first], result[row, second], result[row, third], result[row, fourth] = a, b, c, d
+            result[below, first], result[below, second], result[below, third], result[below, fourth] = e, f, g, h
     return result
 
 
@@ -91,22 +145,42 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 
 def top(scores: np.ndarray, count: int, floor: float = 0.0) -> np.ndarray:
     """The places of the `count` highest scores above `floor`, best first; of equal scores, the earlier place."""
-    return _top(scores.astype(np.float32, copy=False), int(count), float(floor)) if count else np.empty(0, np.int64)
+    return ranked(scores.astype(np.float32, copy=False), int(count), float(floor))
 
 
 @compiled
-def _top(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
-    best = np.empty(min(count, len(scores)) + 1, np.int64)
-    size = 0
-    for place in range(len(scores)):
-        score = scores[place]
-        if score > floor:
-            slot = size
-            while slot > 0 and scores[best[slot - 1]] < score:
-                best[slot] = best[slot - 1]
-                slot -= 1
-            best[slot] = place
-            size = min(size + 1, count)
-            if size == count:
-                floor = scores[best[size - 1]]
+def highest(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
+    """Ascending places, among which are those of the `count` highest scores above `floor`, and few others."""
+    places, size, low, high = np.empty(len(scores) + 1, np.int64), 0, np.float32(np.inf), np.float32(-np.inf)
+    for place, score in enumerate(scores):
+        places[size] = place
+        size += score > floor
+    if size <= count:
+        return places[:size]
+    for place in places[:size]:
+        low, high = min(low, scores[place]), max(high, scores[place])
+    bins, tally, scale = np.empty(size, np.uint8), np.zeros(_BINS, np.int64), (_BINS - 1) / (high - low + 1e-30)
+    for at in range(size):
+        bins[at] = (scores[places[at]] - low) * scale
+        tally[bins[at]] += 1
+    found, least = 0, _BINS
+    while found < count:
+        found, least = found + tally[least - 1], least - 1
+    found = 0
+    for at in range(size):
+        places[found] = places[at]
+        found += bins[at] >= least
+    return places[:found]
+
+
+@compiled
+def ranked(scores: np.ndarray, count: int, floor: float) -> np.ndarray:
+    """`top`, for compiled loops."""
+    places = highest(scores, count, floor)
+    best, values, size = np.empty(len(places) + 1, np.int64), np.empty(len(places) + 1, np.float32), 0
+    for place in places:
+        score, slot = scores[place], size
+        while slot and values[slot - 1] < score:
+            best[slot], values[slot], slot = best[slot - 1], values[slot - 1], slot - 1
+        best[slot], values[slot], size = place, score, min(size + 1, count)
     return best[:size]

@@ -1,7 +1,7 @@
 """Equivalence classes of the known queries, each led by its canonical query."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -64,15 +64,10 @@ def equivalent_pairs(
 
 def _candidates(bags: Bags, signatures: np.ndarray) -> np.ndarray:
     """A few pairs for each query: those that share a leading document, and those that share their letters."""
-    sharing = (_leading(bags.members, LEADING_DOCUMENTS) @ _leading(bags.holders, LEADING_QUERIES)).nonzero()
+    members, holders = bags.members.leading(LEADING_DOCUMENTS), bags.holders.leading(LEADING_QUERIES)
+    sharing = (members.matrix().sign() @ holders.matrix().sign()).nonzero()
     order = np.argsort(-bags.votes, kind="stable")
     _, first, groups = np.unique(signatures[order, 0], return_index=True, return_inverse=True)
     left, right = np.hstack([sharing, [order, order[first][groups]]]).astype(np.int64)
     codes = np.unique((np.minimum(left, right) * len(bags) + np.maximum(left, right))[left != right])
     return np.stack(np.divmod(codes, max(len(bags), 1)), axis=1)
-
-
-def _leading(lists: Lists, count: int) -> Any:
-    owners = lists.owners()
-    kept = np.arange(len(owners)) - lists.offsets[owners] < count
-    return Lists.of(owners[kept], lists.items[kept], np.ones(kept.sum()), (len(lists), lists.width)).matrix()

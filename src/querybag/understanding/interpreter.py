@@ -13,6 +13,7 @@ from querybag.store.vectors import top
 from querybag.text import grammar, terms
 from querybag.text.analyzer import Token, analyze, language_code
 from querybag.text.folding import fold, unfolded
+from querybag.understanding.composing import Composer
 from querybag.understanding.floors import Floors
 from querybag.understanding.memory import Memory
 from querybag.understanding.names import Names
@@ -40,8 +41,12 @@ class CatalogLessons:
     vocabulary: Vocabulary
     dictionary: Vocabulary  # of its languages at large
     title_words: TitleWords
+    composer: Composer
     table: QueryTable
     names: Names
+
+    def is_like(self, other: "CatalogLessons") -> bool:
+        return self.source == other.source and len(self.composer.vectors) == len(other.composer.vectors)
 
 
 @dataclass(frozen=True)
@@ -126,8 +131,9 @@ class Interpreter:
         return Wording(query, text, language, doubt, typed, tokens, changes)
 
     def understand(self, wording: Wording, *, pooled: bool = True) -> Meaning:
-        typed = self.encode(wording.query)
-        corrected = self.encode(wording.corrected) if wording.corrected != wording.query else typed
+        typed = corrected = self._base(wording.corrected, wording.tokens)
+        if wording.corrected != wording.query:
+            typed = self._base(wording.query, wording.typed, misspelled=bool(wording.changes))
         base, table = unit(typed + corrected), self.model.table.embed(wording.tokens)
         own = sorted({self.bag_row(tokens, wording.language) for tokens in (wording.typed, wording.tokens)} - {-1})
         pool = self.model.memory.classes.pool(own) if pooled else dict.fromkeys(own, 1.0)
@@ -188,6 +194,11 @@ class Interpreter:
         return book.opposes(wording.tokens) and book.apart(
             wording.tokens, analyze(self.model.memory.bags.queries[row], wording.language)
         )
+
+    def _base(self, text: str, tokens: list[Token], *, misspelled: bool = False) -> np.ndarray:
+        catalog = self.model.catalog
+        composed = catalog.composer.vector(tokens, catalog.title_words, misspelled=misspelled)
+        return self.encode(text) if composed is None else composed
 
     def _barred(self, wording: Wording, base: np.ndarray, pool: dict[int, float]) -> list[int]:
         if not self.rulebooks[wording.language].opposes(wording.tokens):

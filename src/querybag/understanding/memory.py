@@ -1,12 +1,14 @@
 """All that a model remembers of its feedback: the bags, the way to similar queries, and the log's own words."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from querybag.bags.bags import Bags
 from querybag.store.columns import Lookup
 from querybag.store.lists import Lists
+from querybag.store.sketches import Sketches
 from querybag.store.vectors import Vectors
 from querybag.text import terms
 from querybag.text.analyzer import Token
@@ -19,7 +21,11 @@ from querybag.understanding.vocabulary import Vocabulary
 
 def query_grams(tokens: list[Token]) -> np.ndarray:
     """The distinct trigrams of a query's stems, run together so that spacing does not matter."""
-    return terms.keys_of(dict.fromkeys(terms.trigrams("".join(token.stem for token in tokens))))
+    grams = dict.fromkeys(terms.trigrams("".join([token.stem for token in tokens])))
+    return np.array([*map(_gram_key, grams)], np.int64)
+
+
+_gram_key = lru_cache(2**14)(terms.key_of)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Memory:
     spoken: list[str]  # the languages of the known queries
     languages: np.ndarray  # per known query, its language's key
     vectors: Vectors  # per known query, its base vector
+    vector_sketches: Sketches  # empty unless there are many
+    centroid_sketches: Sketches
     grams: Lookup  # trigram -> its list
     gram_lists: Lists  # trigram -> known queries, by its share of their unit tf-idf vector
     words: Vocabulary  # the log's words that are neither the catalog's nor typos

@@ -1,40 +1,65 @@
 """Predict a query's bag from its own evidence and from the bags of the known queries that are like it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from querybag.encoders.encoder import unit
-from querybag.store.vectors import top
+from querybag.store.compiled import compiled
+from querybag.store.lists import union
+from querybag.store.tallies import Tally
+from querybag.store.vectors import ranked, top
 from querybag.text.analyzer import Token
 from querybag.understanding.memory import Memory
 
 NEIGHBOURS = 50
+# Among many known queries, only these are compared: so many by each of letters, vectors and centroids.
+SHORTLIST, MIN_READ, READ_SHARE = 80, 2500, 0.08
 GRAM_SHARE = 0.3  # of the likeness of two queries, the part that is their letters and not their vectors
 SHARP, BROAD = 0.04, 0.12  # temperatures: the fall in likeness that cuts a neighbour's vote by e
 # A made-up neighbour with an empty bag stands at these likenesses, so that remote queries have little say.
 EQUIVALENT, RELATED = 0.9, 0.5
 
+# The ways of voting for documents: by the bags' members, by their recent members, and by the query's own grades.
+WAYS = ("own", "equivalent", "topic_sharp", "topic_broad", "letters", "own_recent", "related_recent", "judged")
 Weighted = tuple[np.ndarray, np.ndarray]  # rows among the bags, and a weight for each
 
 
-@dataclass(frozen=True)
-class Prediction:
-    votes: dict[str, np.ndarray]  # for each way of predicting, a score for each document of the bags
+class Prediction(NamedTuple):
+    members: Tally
+    recent: Tally
+    grades: dict[int, float]  # a document of the bags -> -1 if it was judged not relevant, or else .5 to 1
     centroid: np.ndarray  # of unit length where the neighbours are near, and shorter where they are not
     own_centroid: np.ndarray  # as long as its own evidence is strong
-    cosines: np.ndarray  # to each known query; 0 for those of another language
+    cosines: Callable[[np.ndarray], np.ndarray]  # to some known queries; 0 for those of another language
     evidence: float  # of its own
     nearest: float  # the likeness of its nearest neighbour
     own: Weighted  # its own rows and its class's, by how much of their evidence counts
     by_wording: Weighted  # its neighbours, nearest first; the weights sum to less than 1 as they are remote
     by_topic: Weighted
 
-    def lane(self) -> np.ndarray:
-        """The votes by which the bag lane retrieves."""
-        return np.asarray(
-            sum(self.votes[name] for name in ("judged", "own", "equivalent", "topic_sharp", "topic_broad"))
-        )
+    def votes(self, numbers: np.ndarray) -> np.ndarray:
+        """For some documents of the bags, a row for each of `WAYS`."""
+        return np.concatenate([self.members.at(numbers), self.recent.at(numbers), [self._graded(numbers)]])
+
+    def own_votes(self, numbers: np.ndarray) -> np.ndarray:
+        return self.members.at(numbers)[0]
+
+    def most_voted(self, count: int) -> np.ndarray:
+        """The documents that the bag lane retrieves."""
+        numbers, totals, _ = self.members
+        return numbers[top(totals[:4].sum(axis=0) + self._graded(numbers), count)]
+
+    def surely_meant(self, count: int, floor: float) -> np.ndarray:
+        """The documents that its own bag and its equivalents' vote for."""
+        return self.members.items[top(self.members.totals[:2].sum(axis=0), count, floor)]
+
+    def _graded(self, numbers: np.ndarray) -> np.ndarray:
+        if not self.grades:
+            return np.zeros(len(numbers), np.float32)
+        grade = self.grades.get
+        return np.array([grade(number, 0) for number in numbers.tolist()], np.float32)
 
 
 def predict(
@@ -51,38 +76,93 @@ def predict(
     The `barred` rows have no say.
     """
     own, worth = np.array(list(pool), np.int64), np.array(list(pool.values()), np.float32)
-    bags, spoken = memory.bags, memory.languages == language
-    spoken[barred] = False
-    cosines = memory.vectors.dot(base) * spoken
+    bags, spoken, asked = memory.bags, memory.languages == language, unit(base + table)
+    if barred:
+        spoken[barred] = False
     grams = memory.gram_similarity(tokens) * spoken
-    alike = (1 - GRAM_SHARE) * cosines + GRAM_SHARE * grams
-    about = (alike + bags.centroids.dot(unit(base + table)) * spoken) / 2  # its bag is what this query asks for
-    by_wording, by_topic, by_letters = (top(likeness, NEIGHBOURS) for likeness in (alike, about, grams))
+    if len(memory.vector_sketches):
+        share = max(READ_SHARE, MIN_READ / len(bags))
+        allowed = spoken if barred or len(memory.spoken) > 1 or not spoken[0] else None
+        rows = union(
+            top(grams, SHORTLIST),
+            memory.vector_sketches.shortlist(base, SHORTLIST, share, allowed),
+            memory.centroid_sketches.shortlist(asked, SHORTLIST, share, allowed),
+        )
+        near = memory.vectors.dot(base, rows)
 
-    def weigh(likeness: np.ndarray, near: np.ndarray, temperature: float, floor: float) -> np.ndarray:
-        weights = np.exp((likeness[near] - floor) / temperature) * memory.trust[near]
-        return weights / (weights.sum() + 1)
-
-    def vote(likeness: np.ndarray, near: np.ndarray, temperature: float, floor: float) -> np.ndarray:
-        return bags.members.total(near, weigh(likeness, near, temperature, floor) * memory.loudness[near])
-
-    evidence, related = worth * bags.evidence[own], weigh(alike, by_wording, SHARP, RELATED)
-    topical = weigh(about, by_topic, SHARP, RELATED / 2)
-    shares = evidence / (evidence.sum() + 1)
-    grades = np.zeros(bags.members.width, np.float32)
-    for documents, grade in map(bags.grades.__getitem__, own[worth == 1]):
-        grades[documents] = np.where(grade > 0, (1 + grade) / 2, -1)
-    votes = {
-        "judged": grades,
-        "own": bags.members.total(own, shares),
-        "own_recent": bags.recent.total(own, shares),
-        "equivalent": vote(alike, by_wording, SHARP, EQUIVALENT),
-        "related_recent": bags.recent.total(by_wording, related),
-        "topic_sharp": bags.members.total(by_topic, topical * memory.loudness[by_topic]),
-        "topic_broad": vote(about, by_topic, BROAD, RELATED / 2),
-        "letters": vote(grams, by_letters, BROAD, RELATED),
+        def cosines(rows: np.ndarray) -> np.ndarray:
+            return memory.vectors.dot(base, rows) * spoken[rows]
+    else:
+        every, rows = memory.vectors.dot(base) * spoken, spoken.nonzero()[0]
+        near, cosines = every[rows], every.__getitem__
+    evidence = worth * bags.evidence[own]
+    total = float(evidence.sum())
+    shares = evidence / (total + 1)
+    likenesses = near, grams[rows], bags.centroids.dot(asked, rows)
+    voters, factors, by_wording, by_topic, nearest = _weighed(
+        rows, *likenesses, memory.trust, memory.loudness, own, shares
+    )
+    grades = {
+        document: (1 + grade) / 2 if grade > 0 else -1
+        for row in pool
+        if pool[row] == 1
+        for document, grade in zip(*(part.tolist() for part in bags.grades[row]), strict=True)
     }
-    centroid = unit(related @ bags.centroids[by_wording]) * related.sum()
-    nearest = float(alike[by_wording[:1]].sum())
-    rows = (own, worth), (by_wording, related), (by_topic, topical)
-    return Prediction(votes, centroid, shares @ bags.centroids[own], cosines, float(evidence.sum()), nearest, *rows)
+    recent = len(own) + len(by_wording[0])
+    return Prediction(
+        Tally.of(bags.members, voters, factors[:5]),
+        Tally.of(bags.recent, voters[:recent], factors[5:]),
+        grades,
+        unit(bags.centroids.total(*by_wording)) * by_wording[1].sum(),
+        bags.centroids.total(own, shares),
+        cosines,
+        total,
+        nearest,
+        (own, worth),
+        by_wording,
+        by_topic,
+    )
+
+
+@compiled
+def _say(likeness: np.ndarray, trust: np.ndarray, temperature: float, floor: float) -> np.ndarray:
+    weights = np.exp((likeness - floor) / temperature) * trust
+    return (weights / (weights.sum() + 1)).astype(np.float32)
+
+
+@compiled
+def _weighed(
+    rows: np.ndarray,
+    cosines: np.ndarray,
+    grams: np.ndarray,
+    centroids: np.ndarray,
+    trust: np.ndarray,
+    loudness: np.ndarray,
+    own: np.ndarray,
+    shares: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, Weighted, Weighted, float]:
+    """The voters: its own rows, then its neighbours by wording, by topic and by letters. And their say in each way."""
+    alike = np.float32(1 - GRAM_SHARE) * cosines + np.float32(GRAM_SHARE) * grams
+    about = (alike + centroids) / np.float32(2)  # its bag is what this query asks for
+    wording, topic, letters = (
+        ranked(alike, NEIGHBOURS, 0.0),
+        ranked(about, NEIGHBOURS, 0.0),
+        ranked(grams, NEIGHBOURS, 0.0),
+    )
+    by_wording, by_topic, by_letters = rows[wording], rows[topic], rows[letters]
+    related = _say(alike[wording], trust[by_wording], SHARP, RELATED)
+    topical = _say(about[topic], trust[by_topic], SHARP, RELATED / 2)
+    voters = np.concatenate((own, by_wording, by_topic, by_letters))
+    factors, topics = np.zeros((7, len(voters)), np.float32), len(own) + len(wording)
+    for way, start, say in (
+        (0, 0, shares),
+        (1, len(own), _say(alike[wording], trust[by_wording], SHARP, EQUIVALENT) * loudness[by_wording]),
+        (2, topics, topical * loudness[by_topic]),
+        (3, topics, _say(about[topic], trust[by_topic], BROAD, RELATED / 2) * loudness[by_topic]),
+        (4, topics + len(topic), _say(grams[letters], trust[by_letters], BROAD, RELATED) * loudness[by_letters]),
+        (5, 0, shares),
+        (6, len(own), related),
+    ):
+        for place in range(len(say)):
+            factors[way, start + place] = say[place]
+    return voters, factors, (by_wording, related), (by_topic, topical), alike[wording[0]] if len(wording) else 0.0

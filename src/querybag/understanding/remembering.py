@@ -16,6 +16,7 @@ from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress, silent
 from querybag.store.columns import Lookup
 from querybag.store.lists import Lists
+from querybag.store.sketches import Sketches
 from querybag.store.vectors import BLOCK, Vectors
 from querybag.text import terms
 from querybag.text.analyzer import Token, analyze
@@ -29,6 +30,8 @@ from querybag.understanding.synonyms import Synonyms
 from querybag.understanding.typos import TypoFinder
 
 HALF_TRUST_EVIDENCE = 2.0  # a bag with this much evidence votes at half strength
+# Up to this many known queries, a query is compared with all. Beyond, a document speaks for its heaviest only.
+EXACT_QUERIES, MAX_LINKS = 6000, 48
 
 
 class Rememberer:
@@ -56,6 +59,9 @@ class Rememberer:
                 self._analyze(text, language), language, catalog.names, generation.statistics
             )
         )
+        self._composed = cache(
+            lambda text, language: catalog.composer.vector(self._analyze(text, language), catalog.title_words)
+        )
         self._encoded: dict[str, np.ndarray] = {}
 
     def tokens(self, bags: Bags) -> list[list[Token]]:
@@ -76,12 +82,11 @@ class Rememberer:
     def remember(self, feedback: Feedback, progress: Progress = silent, *, adopting: bool = False) -> Memory:
         bags = self.bags(feedback)
         queries, tokens = _queries(bags), self.tokens(bags)
-        new = sorted({text for text, _ in queries} - self._encoded.keys())
-        self._encoded |= zip(new, self._encoder.queries(new, progress), strict=True)
-        vectors = np.array([self._encoded[text] for text, _ in queries]).reshape(-1, self._encoder.dimensions)
+        vectors, is_many = self._bases(queries, progress), len(bags) > EXACT_QUERIES
         grams, gram_lists = _gram_index([self._grams(*query) for query in queries])
         found = [term for query in tokens for term in {*(token.stem for token in query), *terms.pairs(query)}]
-        sizes, held = np.diff(bags.members.offsets), bags.holders.matrix().sign()
+        holders = bags.holders.leading(MAX_LINKS) if is_many else bags.holders
+        sizes, held = np.diff(bags.members.offsets), holders.matrix().sign()
         largest = np.append(bags.members.weights, 1)[bags.members.offsets[:-1]]
         blocks = [held[start : start + BLOCK] for start in range(0, held.shape[0], BLOCK)]
         spreads = np.concatenate([np.linalg.norm(block @ vectors, axis=1) for block in blocks])
@@ -100,7 +105,9 @@ class Rememberer:
             bags=bags,
             spoken=sorted({language for _, language in queries}),
             languages=languages,
-            vectors=Vectors.of(vectors),
+            vectors=(stored := Vectors.of(vectors)),
+            vector_sketches=Sketches.above(EXACT_QUERIES, stored),
+            centroid_sketches=Sketches.above(EXACT_QUERIES, bags.centroids),
             grams=grams,
             gram_lists=gram_lists,
             words=words,
@@ -108,7 +115,7 @@ class Rememberer:
             typo_share=typo_share,
             bridge=Bridge.fit(vectors, bags.centroids[:], word_uses, filed, self._sample),
             terms=Lookup.of_sums(terms.keys_of(found)),
-            links=replace(bags.holders, weights=link_weights(sizes)[bags.holders.items]),
+            links=replace(holders, weights=link_weights(sizes)[holders.items]),
             spreads=spreads.astype(np.float32),
             loudness=(largest**-0.5).astype(np.float32),  # between a vote per bag and a vote per member
             trust=bags.evidence / (bags.evidence + np.float32(HALF_TRUST_EVIDENCE)),
@@ -118,6 +125,13 @@ class Rememberer:
             synonyms=Synonyms.mine(bags, tokens, pairs, self._generation, self._catalog.vocabulary),
             adopted=Adopted.of(bags, self._generation.documents, np.arange(len(self._generation) * adopting)),
         )
+
+    def _bases(self, queries: list[tuple[str, str]], progress: Progress) -> np.ndarray:
+        composed = {query: vector for query in queries if (vector := self._composed(*query)) is not None}
+        new = sorted({query[0] for query in queries if query not in composed} - self._encoded.keys())
+        self._encoded |= zip(new, self._encoder.queries(new, progress), strict=True)
+        vectors = [composed[query] if query in composed else self._encoded[query[0]] for query in queries]
+        return np.array(vectors, np.float32).reshape(-1, self._encoder.dimensions)
 
     def _placed(self, bags: Bags) -> Any:
         """The bags' documents x the generation's rows. A departed document has none."""

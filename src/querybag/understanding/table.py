@@ -20,7 +20,7 @@ def stem_parts(stem: str) -> tuple[int, ...]:
 
 def pair_parts(stems: np.ndarray) -> np.ndarray:
     """A key for each two stems that stand side by side along the last axis."""
-    return (stems[..., :-1] * 31 + stems[..., 1:]) & (2**62 - 1)
+    return (stems[..., :-1] * 31 + stems[..., 1:]) & (2**63 - 1)
 
 
 def query_parts(tokens: list[Token]) -> np.ndarray:
@@ -37,4 +37,4 @@ class QueryTable:
         """Of unit length, or all zeros if no part of the query is in the table."""
         rows = self.rows[query_parts(tokens)]
         rows = rows[rows >= 0]
-        return unit(self.vectors.scales[rows] @ self.vectors.codes[rows].astype(np.float32))
+        return unit(self.vectors.total(rows, np.ones(len(rows), np.float32)))

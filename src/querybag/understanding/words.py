@@ -12,13 +12,15 @@ from querybag.schema.progress import Progress
 from querybag.store.columns import Lookup, offsets_of
 from querybag.store.lists import Lists
 from querybag.store.vectors import Vectors
+from querybag.text.terms import key_of, keys_of
 
-MAX_WORDS = 30_000  # the commonest; each costs an encoding
+MAX_WORDS = 60_000  # the commonest; each costs an encoding
 
 
 @dataclass(frozen=True)
 class TitleWords:
     rows: Lookup  # a stem's term -> its row; the last row is for any other word
+    spellings: Lookup  # a word's key -> its row
     vectors: Vectors
     rarity: np.ndarray
 
@@ -26,17 +28,20 @@ class TitleWords:
     def fit(cls, generation: Generation, encoder: Encoder, progress: Progress) -> Self:
         documents, lexicon = generation.documents, generation.documents.lexicon
         counts = np.bincount(documents.words[documents.in_titles()], minlength=len(lexicon.terms))
-        commonest: dict[int, str] = {}
-        for row in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
-            if len(commonest) < MAX_WORDS:
-                commonest.setdefault(int(lexicon.terms[row]), lexicon.words[row])
-        terms = np.array(list(commonest), np.int64)
-        vectors = encoder.queries(list(commonest.values()), lambda _, *steps: progress("Embedding words", *steps))
+        commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_WORDS)]
+        words, terms = lexicon.words.take(commonest), lexicon.terms[commonest]
+        vectors = encoder.queries(words, lambda _, *steps: progress("Embedding words", *steps))
         return cls(
-            Lookup.of_rows(terms),
-            Vectors.of(np.vstack([vectors, np.zeros(encoder.dimensions)])),
+            Lookup.of(*np.unique(terms, return_index=True), -1),
+            Lookup.of(*np.unique(keys_of(words), return_index=True), -1),
+            Vectors.of(np.vstack([vectors, np.zeros(encoder.dimensions, np.float32)])),
             np.append(generation.statistics.rarity(terms), 0).astype(np.float32),
         )
+
+    def row_of(self, word: str, stem: str, *, alone: bool = False) -> int:
+        """Or -1. Unless the word stands `alone`, its stem's commonest spelling will do."""
+        row = int(self.spellings.get(key_of(word)))
+        return row if row >= 0 or alone else int(self.rows.get(key_of(stem)))
 
     def of_titles(self, documents: Documents) -> Lists:
         """Each document's title words. Those that have no row have no weight."""

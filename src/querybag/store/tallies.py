@@ -1,0 +1,65 @@
+"""Sums over a few weighted lists, at a cost that does not depend on how many items there can be."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from querybag.store.compiled import compiled, prefetch
+from querybag.store.lists import Lists
+
+
+class Tally(NamedTuple):
+    items: np.ndarray  # those that any of the lists has, as they were met
+    totals: np.ndarray  # a row for each way of weighing the lists, and a column for each item
+    slots: np.ndarray  # a hash table: an item's place, from 1
+
+    @classmethod
+    def of(cls, lists: Lists, owners: np.ndarray, factors: np.ndarray) -> "Tally":
+        """`factors` has a row for each way, and a column for each owner. The owner -1 has no list."""
+        return cls(*_tally(lists.offsets, lists.items, lists.weights, owners, factors.astype(np.float32, copy=False)))
+
+    def at(self, items: np.ndarray) -> np.ndarray:
+        """The columns of any items; 0 for one that no list has."""
+        return _at(*self, items.astype(np.int64, copy=False))
+
+
+@compiled
+def _slot(slots: np.ndarray, items: np.ndarray, item: int) -> int:
+    slot = (item * 0x9E3779B1 >> 12) & (len(slots) - 1)
+    while slots[slot] and items[slots[slot] - 1] != item:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@compiled
+def _tally(
+    offsets: np.ndarray, items: np.ndarray, weights: np.ndarray, owners: np.ndarray, factors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    entries, size, count = 0, 4, 0
+    for owner in owners:
+        if owner >= 0:
+            entries += offsets[owner + 1] - offsets[owner]
+            prefetch(items, offsets[owner])
+            prefetch(weights, offsets[owner])
+    while size < 2 * entries:
+        size *= 2
+    slots, found = np.zeros(size, np.int32), np.empty(entries, np.int64)
+    totals = np.zeros((entries, len(factors)), np.float32)
+    for column, owner in enumerate(owners):
+        for entry in range(offsets[owner], offsets[owner + 1] if owner >= 0 else 0):
+            slot = _slot(slots, found, np.int64(items[entry]))  # type: ignore[arg-type]
+            if not slots[slot]:
+                found[count], slots[slot], count = items[entry], count + 1, count + 1
+            for way in range(len(factors)):
+                totals[slots[slot] - 1, way] += factors[way, column] * weights[entry]
+    return found[:count], totals[:count].T, slots
+
+
+@compiled
+def _at(items: np.ndarray, totals: np.ndarray, slots: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    found = np.zeros((len(totals), len(wanted)), np.float32)
+    for column, item in enumerate(wanted):
+        place = slots[_slot(slots, items, item)]
+        for way in range(len(totals) if place else 0):
+            found[way, column] = totals[way, place - 1]
+    return found
