@@ -48,10 +48,6 @@ class Recipe:
     precision: str
 
 
-def unit(vector: np.ndarray) -> np.ndarray:
-    return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-12))
-
-
 class Encoder:
     def __init__(self, folder: Path) -> None:
         """The files are held from now on, as a rebuild may remove the folder."""
@@ -168,7 +164,11 @@ class Encoder:
         return [(head + chunk + tail, len(chunk)) for chunk in chunks]
 
     def _vectors(self, session: "Session", texts: list[list[int]]) -> list[np.ndarray]:
-        return [unit(own if own.ndim == 1 else _POOL[self.recipe.pooling](own)) for own in session.run(texts)]
+        return [_unit(own if own.ndim == 1 else _POOL[self.recipe.pooling](own)) for own in session.run(texts)]
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-12))
 
 
 def _batches(texts: list[list[int]], tokens: int) -> Iterator[list[list[int]]]:
@@ -184,4 +184,4 @@ def _joined(chunks: list[tuple[list[int], int]], vectors: list[np.ndarray]) -> n
     """The mean of a text's chunks, weighted by their length."""
     if len(vectors) == 1:
         return vectors[0]
-    return unit(np.sum([size * vector for (_, size), vector in zip(chunks, vectors, strict=True)], axis=0))
+    return _unit(np.sum([size * vector for (_, size), vector in zip(chunks, vectors, strict=True)], axis=0))

@@ -54,6 +54,7 @@ class Intent:
     found: Retrieved
     forecast: Forecast
     sense: float  # 0 for gibberish, 1 for words
+    names: list[Name]
     candidates: list[Mention]
     wants: Wants
     guesses: list[Guess]
@@ -92,12 +93,14 @@ class Analyst:
         own, worth = prediction.own
         worth = worth * self._memory.bags.evidence[own]
         observed = self._memory.labels.total(own, worth * observed_weight(prediction.evidence) / (worth.sum() + 1e-9))
-        around = Surroundings(predicted.labels, self._memory.labels.total(*prediction.by_wording), observed)
-        names = [] if "entities" in without else list(self.interpreter.model.catalog.names.find(tokens))
+        named = list(self.interpreter.model.catalog.names.find(tokens))
+        names = [] if "entities" in without else named
         keywords = [name for name in names if not self._is_category(name)]
-        candidates = [
-            mentions.weigh(name, around, self.calibration.mentions, self._values, self.taxonomy) for name in keywords
-        ]
+        candidates = []
+        if keywords:
+            around = Surroundings(predicted.labels, self._memory.labels.total(*prediction.by_wording), observed)
+            weights = self.calibration.mentions
+            candidates = [mentions.weigh(name, around, weights, self._values, self.taxonomy) for name in keywords]
         wants = (
             Wants(tokens, [], -1, 0.0, [], None) if "entities" in without else self._wants(meaning, candidates, limit)
         )
@@ -114,6 +117,7 @@ class Analyst:
             found=found,
             forecast=predicted,
             sense=sense,
+            names=named,
             candidates=candidates,
             wants=wants,
             guesses=guesses,
@@ -155,7 +159,7 @@ class Analyst:
             + KIND_BONUS * wants.headness * fit.kind
             + RULED_OUT * (fit.excluded | fit.overpriced)
         )
-        return found, replace(predicted, scores=predicted.scores + bonus.astype(np.float32))
+        return found, Forecast(documents, predicted.rows, predicted.scores + bonus.astype(np.float32), predicted.counts)
 
     def _guesses(
         self, meaning: Meaning, predicted: Forecast, observed: np.ndarray, names: list[Name], wants: Wants, sense: float

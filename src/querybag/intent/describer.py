@@ -1,11 +1,9 @@
 """An intent as the `Understanding` that users see."""
 
-from dataclasses import replace
 from math import isnan
 
 import numpy as np
 
-from querybag.bags.feedback import query_key
 from querybag.bags.usage import Usage
 from querybag.encoders.encoder import Encoder
 from querybag.intent import categories, entities, specificity
@@ -31,8 +29,12 @@ class Describer:
 
     def describe(self, intent: Intent) -> Understanding:
         wording, bag, found = intent.wording, self.outline(intent), self._entities(intent)
-        return replace(
-            spelling_only(wording, intent.meaning.vector),
+        rows = self._analyst.interpreter.bag_rows(wording)
+        return Understanding(
+            wording.query,
+            wording.corrected,
+            wording.language,
+            intent.meaning.vector,
             evidence=intent.meaning.prediction.evidence,
             specificity=bag.specificity,
             journey=self._journey(wording),
@@ -41,9 +43,9 @@ class Describer:
             segments=entities.segments(intent, found, self._statistics),
             entities=found,
             equivalents=equivalents(intent, bag, self._analyst, self._usage),
-            canonical=self._canonical(wording),
+            canonical=self._canonical(wording, rows),
             hint=hint(intent, bag, self._analyst),
-            public=self._is_public(wording),
+            public=bool(rows) and all(self._memory.bags.public[row] for row in rows),
         )
 
     def classes_near(self, intent: Intent) -> list[int]:
@@ -59,6 +61,8 @@ class Describer:
 
     def _categories(self, intent: Intent) -> list[Category]:
         """Of a parent and a child that are as likely, the child says more and comes first."""
+        if not intent.guesses and not intent.categories.any():
+            return []
         values = self._statistics.values
         likely = top(intent.categories, MAX_LISTED, MIN_LISTED_PROBABILITY)
         found = zip(
@@ -88,20 +92,15 @@ class Describer:
         return sorted(found, key=lambda entity: entity.start)
 
     def _journey(self, wording: Wording) -> float | None:
-        for tokens in (wording.typed, wording.tokens):
-            row = int(self._usage.rows.get(query_key(tokens, wording.language)))
+        for key in wording.keys:
+            row = int(self._usage.rows.get(key))
             if row >= 0 and not isnan(self._usage.journeys[row]):
                 return float(self._usage.journeys[row])
         return None
 
-    def _canonical(self, wording: Wording) -> str | None:
+    def _canonical(self, wording: Wording, rows: list[int]) -> str | None:
         bags = self._memory.bags
-        for tokens in (wording.typed, wording.tokens):
-            row = self._analyst.interpreter.bag_row(tokens, wording.language)
-            if row >= 0 and bags.public[leader := self._memory.classes.canonical[row]]:
+        for row in rows:
+            if bags.public[leader := self._memory.classes.canonical[row]]:
                 return None if self._analyst.interpreter.is_apart(wording, leader) else bags.queries[leader]
         return None
-
-    def _is_public(self, wording: Wording) -> bool:
-        rows = {self._analyst.interpreter.bag_row(t, wording.language) for t in (wording.typed, wording.tokens)} - {-1}
-        return bool(rows) and all(self._memory.bags.public[row] for row in rows)

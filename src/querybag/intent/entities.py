@@ -17,6 +17,7 @@ PRODUCT_TYPE, QUANTITY, PRICE, NEGATION = "product_type", "quantity", "price", "
 COHESION, MIN_TOGETHER = 0.2, 2
 MAX_TYPE_WORDS = 3
 ALSO_A_THING = 0.5  # a word that ends this share of its titles is no part of another type: "iphone case"
+_WORD = regex.compile(r"[^\W_]+")
 
 
 def find_entities(intent: Intent, statistics: Statistics) -> list[Entity]:
@@ -25,7 +26,8 @@ def find_entities(intent: Intent, statistics: Statistics) -> list[Entity]:
     for start, end, kind, value, is_value in _found(intent, statistics):
         first, last = intent.wording.typed_span(start, end)
         meant = value if is_value else fold(intent.wording.corrected)[start:end]
-        add(entities, Entity(first, last, kind, value, _words(intent.wording.query[first:last]) == _words(meant)))
+        typed, meant = fold(intent.wording.query[first:last]), fold(meant)
+        add(entities, Entity(first, last, kind, value, typed == meant or _WORD.findall(typed) == _WORD.findall(meant)))
     return sorted(entities, key=lambda entity: entity.start)
 
 
@@ -88,10 +90,6 @@ def _found(intent: Intent, statistics: Statistics) -> Iterator[tuple[int, int, s
             terms.wording(tokens[first : wants.head + 1]),
             False,
         )
-
-
-def _words(text: str) -> list[str]:
-    return regex.findall(r"[^\W_]+", fold(text))
 
 
 def _measures(tokens: list[Token], folded: str) -> Iterator[list[Token]]:

@@ -6,11 +6,11 @@ from math import log1p
 import numpy as np
 
 from querybag.bags.usage import Usage
-from querybag.encoders.encoder import unit
 from querybag.intent.analyst import Analyst, Intent
 from querybag.intent.forecast import observed_weight
 from querybag.schema.results import Comparison, Equivalent
 from querybag.store.lists import union
+from querybag.store.vectors import unit
 from querybag.text.analyzer import analyze
 from querybag.understanding.equivalence import Pairs, bar, signature
 
@@ -49,11 +49,10 @@ def outline(intent: Intent, specificity: float, analyst: Analyst, *, as_observed
         seen = meaning.prediction.own_votes(members) * observed / meaning.prediction.members.totals[0].sum()
         for key, share in zip(bags.keys[members].tolist(), seen.tolist(), strict=True):
             shares[key] = shares.get(key, 0) + share
-    centroid = (1 - observed) * unit(forecast.shares @ forecast.vectors) + observed * unit(
-        meaning.prediction.own_centroid
-    )
+    centroid = (1 - observed) * unit(forecast.mean) + observed * unit(meaning.prediction.own_centroid)
     wording = intent.wording
-    keys = np.array(signature(wording.tokens, wording.language, model.catalog.names, analyst.generation.statistics))
+    named = intent.names if wording.tokens is meaning.wording.tokens else model.catalog.names.find(wording.tokens)
+    keys = np.array(signature(wording.tokens, wording.language, named, analyst.generation.statistics))
     votes += PREDICTED_VOTES * (observed < 1)
     sureness = max(1 - PER_DOUBT * wording.doubt * (1 - observed), MIN_SURENESS)
     return Outline(unit(centroid), shares, observed, votes, sureness, specificity, meaning.base, keys)
@@ -80,21 +79,23 @@ def equivalent_rows(intent: Intent, own: Outline, analyst: Analyst) -> dict[int,
     bags = memory.bags
     rows = union(prediction.own[0], prediction.by_wording[0][:NEAREST], prediction.by_topic[0][:NEAREST])
     itself = analyst.interpreter.bag_row(wording.typed, wording.language)
-    rows = rows[bags.public[rows] & (rows != itself) & (memory.signatures[rows, 1] == own.signature[1])]
-    least = bar(np.maximum(bags.specificity[rows], own.specificity)) - TAIL_SLACK * (1 - own.observed)
     centroids = bags.centroids.dot(own.centroid, rows)
+    kept = bags.public[rows] & (rows != itself) & (memory.signatures[rows, 1] == own.signature[1])
+    rows, centroids = rows[kept], centroids[kept]
+    least = bar(np.maximum(bags.specificity[rows], own.specificity)) - TAIL_SLACK * (1 - own.observed)
     near = centroids >= least - 0.25  # no wording lifts a further pair to the bar often enough to look
     rows, least, centroids = rows[near], least[near], centroids[near]
     if not len(rows) or not intent.sense:
         return {}
 
     def overlap(row: int) -> float:
-        members, shares = (part[:MAX_MEMBERS] for part in bags.members[row])
-        return float(np.sqrt(shares * [own.shares.get(key, 0) for key in bags.keys[members].tolist()]).sum())
+        members, shares = bags.members[row]
+        held = zip(bags.keys[members[:MAX_MEMBERS]].tolist(), shares[:MAX_MEMBERS].tolist(), strict=True)
+        return sum([(share * own.shares[key]) ** 0.5 for key, share in held if key in own.shares])
 
     pairs = Pairs(
         centroids,
-        np.array([overlap(row) for row in rows]),
+        np.array([overlap(row) for row in rows.tolist()]),
         np.minimum(bags.votes[rows], own.votes),
         prediction.cosines(rows),
         memory.signatures[rows] == own.signature,

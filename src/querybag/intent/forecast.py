@@ -29,7 +29,7 @@ class Forecast:
         best = union(found.leading[:SIZE], *more)
         others = found.complete[~among(found.complete, best)]
         sample = others[:: len(others) // SAMPLE + 1]
-        rows, counts = np.append(best, sample), np.ones(len(best) + len(sample), np.float32)
+        rows, counts = np.concatenate([best, sample]), np.ones(len(best) + len(sample), np.float32)
         counts[len(best) :] = len(others) / max(len(sample), 1)
         return cls(documents, rows, found.first_stage(rows), counts)
 
@@ -41,6 +41,10 @@ class Forecast:
     def broad_shares(self) -> np.ndarray:
         """Flatter: nearer to all that is relevant than to what is clicked."""
         return softmax(self.scores / BROAD_TEMPERATURE + np.log(self.counts))
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return self.documents.vectors.total(self.rows, self.shares)
 
     @cached_property
     def vectors(self) -> np.ndarray:

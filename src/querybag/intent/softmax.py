@@ -3,14 +3,22 @@
 import numpy as np
 
 from querybag.store.columns import offsets_of
+from querybag.store.compiled import compiled
 
 GRID = np.linspace(0, 1, 21)
 ANCHOR_WEIGHT = 2.0  # each point of the grid counts as this many guesses that were as right as they claimed
 
 
+@compiled
 def softmax(scores: np.ndarray) -> np.ndarray:
-    odds = np.exp(scores - scores.max())
-    return odds / odds.sum()
+    odds, best, total = np.empty_like(scores), -np.inf, 0.0
+    for score in scores:
+        best = max(best, score)
+    for place, score in enumerate(scores):
+        odds[place] = np.exp(score - best)
+        total += odds[place]
+    odds /= total
+    return odds
 
 
 def fit_softmax(

@@ -2,12 +2,16 @@
 
 import numpy as np
 
-WORDS = (
+from querybag.understanding.neighbours import VOTES
+
+# Each group is computed as one block, and stands as one in `NAMES`.
+MATCHES = (
     *("bm25", "bm25_typed", "pairs", "pairs_bm25", "extras_bm25", "least_word", "last_word"),
     *("cover", "cover_title", "cover_labels", "cover_prose", "cover_nearly", "cover_grams"),
     *("missed_words", "missed_numbers", "missed_extras", "missed_rarest", "title_precision"),
-    *("title_word_nearest", "title_words_near", "title_word_sought", "title_words_sought"),
 )
+TITLE_WORDS = ("title_word_nearest", "title_words_near", "title_word_sought", "title_words_sought")
+WORDS = (*MATCHES, *TITLE_WORDS)
 LAYOUT = ("label_precision", "label_length", "title_length", "title_before", "title_between", "title_after")
 VECTORS = (
     "cosine",
@@ -18,10 +22,8 @@ VECTORS = (
     "cosine_neighbours",
     "cosine_own",
 )
-BAGS = (
-    *("judged", "own", "own_recent", "equivalent", "related_recent", "topic_sharp", "topic_broad", "letters"),
-    *("queries_near", "query_nearest", "popularity", "popularity_recent"),
-)
+HISTORY = ("queries_near", "query_nearest", "popularity", "popularity_recent")
+BAGS = (*VOTES, *HISTORY)
 AGREEMENT = ("leaders", "leaders_contrast", "spread_topic", "spread_linked", "spread_queries")
 INTENT = ("category", "values", "kind", "synonyms")
 CONDITIONS = ("excluded", "overpriced")  # what a query rules out is not learned: few logs have enough of it
@@ -82,6 +84,10 @@ FORMULAS = {  # simplest first
 
 def places(names: tuple[str, ...]) -> list[int]:
     return [PLACE[name] for name in names]
+
+
+def span(group: tuple[str, ...]) -> slice:
+    return slice(PLACE[group[0]], PLACE[group[-1]] + 1)
 
 
 def weights_of(formula: dict[str, float]) -> np.ndarray:

@@ -5,7 +5,6 @@ import numpy as np
 from querybag.intent.analyst import SURE_HEADNESS, Intent
 from querybag.intent.categories import CONFIDENT
 from querybag.intent.wants import Wants
-from querybag.ranking.word_features import Columns
 from querybag.retrieval.documents import Documents
 from querybag.retrieval.generation import Statistics
 from querybag.text import terms
@@ -13,7 +12,9 @@ from querybag.text import terms
 PLAIN_KIND = 0.1  # more costs a little relevance where the words alone say what is wanted
 
 
-def intent_features(intent: Intent, documents: Documents, rows: np.ndarray, statistics: Statistics) -> Columns:
+def intent_features(
+    intent: Intent, documents: Documents, rows: np.ndarray, statistics: Statistics
+) -> dict[str, np.ndarray]:
     fit = intent.wants.fit(documents, rows, statistics.values)
     found = {
         "values": fit.values,

@@ -9,15 +9,17 @@ from querybag.ranking import columns
 from querybag.store.compiled import compiled
 
 MAX_DEPTH = 6
+_LANES = 16  # of the widest vector instructions
 PREDICTION_EVIDENCE = 20.0  # how many fresh clicks the prediction is worth; a head query is ordered by its own
 RECENT_SHARE = 0.8  # of a query's own evidence, the part taken from its fast-fading shares
 EXCLUDED, OVERPRICED = 8.0, 1000.0  # what each costs; the second puts a document after all that are within the limit
-_OWN_BAG, _CONDITIONS = columns.places(("evidence", "own", "own_recent")), columns.places(columns.CONDITIONS)
+_EVIDENCE, _OWN, _RECENT = columns.places(("evidence", "own", "own_recent"))
+_CONDITIONS = columns.span(columns.CONDITIONS)
 
 
 @dataclass(frozen=True)
 class Trees:
-    """All trees' nodes in flat arrays. A node's children stand side by side, and a leaf leads to itself."""
+    """All nodes in flat arrays, tree after tree. A node's children stand side by side, and a leaf leads to itself."""
 
     roots: np.ndarray
     features: np.ndarray
@@ -28,22 +30,28 @@ class Trees:
     @classmethod
     def of(cls, dumped: list[dict[str, Any]]) -> Self:
         """From the `tree_info` of LightGBM's `dump_model`."""
-        nodes = [tree["tree_structure"] for tree in dumped]
-        children = []
-        for place, node in enumerate(nodes):  # it grows as it is walked
-            children.append(len(nodes) if "left_child" in node else place)
-            nodes += [node[side] for side in ("left_child", "right_child") if side in node]
+        nodes, roots, children = list[dict[str, Any]](), [], list[int]()
+        for tree in dumped:
+            roots.append(len(nodes))
+            nodes.append(tree["tree_structure"])
+            while len(children) < len(nodes):
+                node = nodes[len(children)]
+                children.append(len(nodes) if "left_child" in node else len(children))
+                nodes += [node[side] for side in ("left_child", "right_child") if side in node]
+        exact = np.array([node.get("threshold", np.inf) for node in nodes])
+        rounded = exact.astype(np.float32)  # down, so that the same features pass
         return cls(
-            np.arange(len(dumped), dtype=np.uint32),
-            np.array([node.get("split_feature", 0) for node in nodes], np.uint32),
-            np.array([node.get("threshold", np.inf) for node in nodes], np.float64),
-            np.array(children, np.uint32),
+            np.array(roots, np.int32),
+            np.array([node.get("split_feature", 0) for node in nodes], np.int32),
+            np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded),
+            np.array(children, np.int32),
             np.array([node.get("leaf_value", node.get("internal_value")) for node in nodes], np.float64),
         )
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:
-        table = np.ascontiguousarray(matrix.T)
-        return _walk(self.roots, self.features, self.thresholds, self.children, self.values, table)
+        table = np.zeros((matrix.shape[1], -(-len(matrix) // _LANES) * _LANES), np.float32)
+        table[:, : len(matrix)] = matrix.T
+        return _walk(self.roots, self.features, self.thresholds, self.children, self.values, table)[: len(matrix)]
 
     def steps(self, matrix: np.ndarray) -> np.ndarray:
         """For each candidate and feature, how far the splits on that feature moved its prediction."""
@@ -76,11 +84,11 @@ class Ranker:
 
     def score(self, matrix: np.ndarray, window: int | None = None) -> np.ndarray:
         """The prediction is a prior over the window (the first rows), which the query's own evidence updates."""
-        scores, (evidence, own, recent) = self.predict(matrix), matrix[:, _OWN_BAG].T
-        excluded, overpriced = matrix[:, _CONDITIONS].T
+        scores, (excluded, overpriced) = self.predict(matrix), matrix[:, _CONDITIONS].T
         scores -= EXCLUDED * excluded
-        counts = (evidence + 1) * ((1 - RECENT_SHARE) * own + RECENT_SHARE * recent)
-        if (seen := counts > 0).any():
+        if evidence := matrix[0, _EVIDENCE]:
+            counts = (evidence + 1) * ((1 - RECENT_SHARE) * matrix[:, _OWN] + RECENT_SHARE * matrix[:, _RECENT])
+            seen = counts > 0
             observed = np.log(counts[seen] / PREDICTION_EVIDENCE) + np.logaddexp.reduce(scores[:window])
             scores[seen] = np.logaddexp(scores[seen], observed)
         scores -= OVERPRICED * overpriced
@@ -106,15 +114,16 @@ def _walk(
     values: np.ndarray,
     table: np.ndarray,
 ) -> np.ndarray:
-    """All candidates go down a tree in step, with no branch to mispredict."""
+    """Each split looks at all candidates, many in one instruction, and moves on those that stand at it."""
     count = table.shape[1]
-    scores, nodes = np.zeros(count), np.empty(count, np.uint32)
-    for root in roots:
+    scores, nodes = np.zeros(count), np.empty(count, np.int32)
+    for tree, root in enumerate(roots):
         nodes[:] = root
-        for _ in range(MAX_DEPTH):
-            for row in range(count):
-                node = nodes[row]
-                nodes[row] = children[node] + (table[features[node], row] > thresholds[node])
+        for node in range(root, roots[tree + 1] if tree + 1 < len(roots) else len(children)):
+            here, left, threshold, feature = np.int32(node), children[node], thresholds[node], np.uint32(features[node])
+            for row in range(count if left != node else 0):
+                below = np.int32(left + (table[feature, row] > threshold))
+                nodes[row] = below if nodes[row] == here else nodes[row]
         for row in range(count):
-            scores[row] += values[nodes[row]]
+            scores[row] += values[np.uint32(nodes[row])]
     return scores

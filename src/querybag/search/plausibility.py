@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from querybag.ranking.columns import PLACE
+from querybag.ranking.columns import places
 from querybag.retrieval.conditions import Condition
 from querybag.retrieval.nearest import Nearest
 from querybag.schema.settings import MAX_RELATED
 from querybag.search.matches import NOTHING, Scored
+from querybag.store.compiled import compiled
 from querybag.store.vectors import top
 from querybag.understanding.floors import Floors
 from querybag.understanding.interpreter import Interpreter, Wording
@@ -25,16 +26,9 @@ MIN_RELATED_COSINE = 0.35  # either of those two, for a related document
 # Of the largest share in the query's own bag: for one click and for several. So a stray click makes no match.
 ONE_CLICK_SHARE, CLICKS_SHARE = 0.5, 0.1
 FIRST_PAGE = 10
-_READ = (
-    "cosine_corrected",
-    "cosine_own",
-    "cosine_neighbours",
-    "query_nearest",
-    "cover",
-    "cover_grams",
-    "own",
-    "judged",
-    "evidence",
+_COSINE, _OWN_COSINE, _NEIGHBOURS = places(("cosine_corrected", "cosine_own", "cosine_neighbours"))
+_QUERY, _COVER, _GRAMS, _OWN, _JUDGED, _EVIDENCE = places(
+    ("query_nearest", "cover", "cover_grams", "own", "judged", "evidence")
 )
 
 
@@ -61,20 +55,7 @@ class Plausibility:
 
     def of_window(self, matrix: np.ndarray, scores: np.ndarray, full: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of the ranker's candidates match, and which are plausible. `full` ones have every required word."""
-        feature = {name: matrix[:, PLACE[name]] for name in _READ}
-        cosine, cover, own = feature["cosine_corrected"], feature["cover"], feature["own"]
-        chosen = _is_chosen(own, feature["evidence"]) | (feature["judged"] > 0)
-        if self.has_word:
-            linked = feature["query_nearest"] * (own == 0)  # the query's own clicks have had their say
-            like_bags = np.maximum(feature["cosine_own"], feature["cosine_neighbours"])
-            near = _is_near(cosine, self.match) | _is_near(like_bags, MIN_BAG_COSINE)
-            near |= (cover >= MIN_COVER) | (linked >= MIN_QUERY_COSINE)
-            plausible = (cosine >= self.related) | (cover > 0) | (np.maximum(linked, like_bags) >= MIN_RELATED_COSINE)
-        else:
-            near = plausible = (cosine >= self.match) | (feature["cover_grams"] >= MIN_GRAMS) & self.has_letters
-        matching = full | chosen | near & (scores >= scores.max() - (BESIDE_FULL_MARGIN if full.any() else MARGIN))
-        plausible = plausible | matching | (own > 0)
-        return with_better(matching, scores, plausible), plausible
+        return _judged(matrix.T, scores, full, self.match, self.related, self.has_word, self.has_letters)
 
     def nearest(self, vector: np.ndarray, base: np.ndarray, allowed: np.ndarray) -> Scored:
         """The allowed rows that are plausible by the `base` vector, with their cosines to `vector`."""
@@ -90,18 +71,49 @@ class Plausibility:
         return rows[best], cosines[best].astype(np.float64)
 
 
-def _is_near(cosines: np.ndarray, floor: float) -> np.ndarray:
-    return cosines >= max(floor, float(cosines.max()) - COSINE_MARGIN)
+@compiled
+def _judged(
+    table: np.ndarray,
+    scores: np.ndarray,
+    full: np.ndarray,
+    match: float,
+    related: float,
+    has_word: bool,
+    has_letters: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    matching, plausible = np.empty(len(scores), np.bool_), np.empty(len(scores), np.bool_)
+    near_query, near_bags, largest, best, margin = match, MIN_BAG_COSINE, 0.0, -np.inf, MARGIN
+    for place, own in enumerate(table.T):
+        near_query = max(near_query, own[_COSINE] - COSINE_MARGIN)
+        near_bags = max(near_bags, max(own[_OWN_COSINE], own[_NEIGHBOURS]) - COSINE_MARGIN)
+        largest, best = max(largest, own[_OWN]), max(best, scores[place])
+        margin = BESIDE_FULL_MARGIN if full[place] else margin
+    for place, own in enumerate(table.T):
+        cosine, cover, share = own[_COSINE], own[_COVER], own[_OWN]
+        least = CLICKS_SHARE if share * (own[_EVIDENCE] + 1) > 1.5 else ONE_CLICK_SHARE
+        chosen = (share > 0 and share >= least * largest) or own[_JUDGED] > 0
+        if has_word:
+            linked = own[_QUERY] * (share == 0)  # the query's own clicks have had their say
+            like_bags = max(own[_OWN_COSINE], own[_NEIGHBOURS])
+            near = cosine >= near_query or like_bags >= near_bags or cover >= MIN_COVER or linked >= MIN_QUERY_COSINE
+            akin = cosine >= related or cover > 0 or max(linked, like_bags) >= MIN_RELATED_COSINE
+        else:
+            near = akin = cosine >= match or (own[_GRAMS] >= MIN_GRAMS and has_letters)
+        matching[place] = full[place] or chosen or (near and scores[place] >= best - margin)
+        plausible[place] = akin or matching[place] or share > 0
+    return with_better(matching, scores, plausible), plausible
 
 
-def _is_chosen(shares: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-    least = np.where(shares * (evidence + 1) > 1.5, CLICKS_SHARE, ONE_CLICK_SHARE)
-    return (shares > 0) & (shares >= least * shares.max())
-
-
+@compiled
 def with_better(matching: np.ndarray, scores: np.ndarray, plausible: np.ndarray) -> np.ndarray:
     """What ranks on the first page above a match is a match too. So the match set never spoils that page."""
-    if not matching.any():
-        return matching
-    page = np.sort(scores[plausible])[-FIRST_PAGE:]
-    return matching | plausible & (scores >= max(page[0], scores[matching].min()))
+    found, least = matching.copy(), np.inf
+    for place, score in enumerate(scores):
+        least = min(least, score) if matching[place] else least
+    for place, score in enumerate(scores):
+        if plausible[place] and not matching[place] and score >= least:
+            better = 0
+            for other in range(len(scores)):
+                better += plausible[other] & (scores[other] > score)
+            found[place] = better < FIRST_PAGE
+    return found

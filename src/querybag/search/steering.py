@@ -79,7 +79,7 @@ class Steering:
     def _marks(self, tokens: list[Token], language: str) -> Iterator[object]:
         """What two queries of one class share: their canonical query, or else their words in any order."""
         model = self._interpreter.model
-        yield signature(tokens, language, model.catalog.names, self._generation.statistics)
+        yield signature(tokens, language, model.catalog.names.find(tokens), self._generation.statistics)
         if (row := self._interpreter.bag_row(tokens, language)) >= 0:
             yield int(model.memory.classes.canonical[row])
 

@@ -17,6 +17,11 @@ def compiled(loop: Loop) -> Loop:
     return cast(Loop, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(loop))
 
 
+def inlined(step: Loop) -> Loop:
+    """For a step of a compiled loop that takes arrays: a call would count references to each of them."""
+    return cast(Loop, numba.njit(inline="always")(step))
+
+
 def _prefetch(_: Any, array: Any, place: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data, number = context.make_array(array)(context, builder, arguments[0]).data, ir.IntType(32)

@@ -11,7 +11,6 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from io import FileIO
 from pathlib import Path
 from typing import TypeVar
 
@@ -65,10 +64,13 @@ class Store:
     def bell(self) -> bytes | None:
         """The stamp of the last change that was begun, or None if the folder has gone."""
         try:
-            with FileIO(self._bell) as bell:
-                return bell.read(8)
+            bell = os.open(self._bell, os.O_RDONLY | getattr(os, "O_BINARY", 0))
         except OSError:
             return None
+        try:
+            return os.read(bell, 8)
+        finally:
+            os.close(bell)
 
     @contextmanager
     def database(self, verb: str = "read") -> Iterator[Database]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from querybag.store.columns import offsets_of
-from querybag.store.compiled import compiled
+from querybag.store.compiled import compiled, inlined
 from querybag.store.growth import appended, appended_offsets
 
 
@@ -56,7 +56,7 @@ class Lists:
 
     def sizes(self, owners: np.ndarray) -> np.ndarray:
         """The length of each list; 0 for the owner -1."""
-        return np.where(owners < 0, 0, self.offsets[owners + 1] - self.offsets[owners])
+        return (self.offsets[owners + 1] - self.offsets[owners]) * (owners >= 0)
 
     def owners(self) -> np.ndarray:
         """Each entry's owner."""
@@ -113,7 +113,7 @@ def _distinct(ascending: np.ndarray) -> np.ndarray:
     return ascending[:size]
 
 
-@compiled
+@inlined
 def _reached(ascending: np.ndarray, start: int, item: int) -> int:
     """The first place from `start` on whose item is not less. The nearer it is, the sooner it is found."""
     end, stride = start, 1

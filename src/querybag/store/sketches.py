@@ -10,13 +10,12 @@ from typing import Self
 import numpy as np
 
 from querybag.store.columns import offsets_of
-from querybag.store.compiled import AHEAD, compiled, prefetch
+from querybag.store.compiled import AHEAD, compiled, inlined, prefetch
 from querybag.store.vectors import BLOCK, Vectors, highest, unit_rows
 
 CLUSTERS_PER_ROOT = 2.0  # times the root of the number of vectors
 SAMPLE_PER_CLUSTER, ROUNDS = 48, 6  # of k-means
 RADIUS_SHARE = 0.15  # how far above its centre's product a cluster's best may be, as a share of its radius
-MIN_SEEN = 8  # under a filter, clusters are read until this many times the shortlist have passed
 
 
 @dataclass(frozen=True)
@@ -64,18 +63,23 @@ class Sketches:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def _words(self) -> tuple[int, ...]:
+        """A tuple's length is part of its type, so the loops over it are unrolled for this number of dimensions."""
+        return (0,) * self.signs.shape[1]
+
     def shortlist(self, query: np.ndarray, count: int, share: float, allowed: np.ndarray | None) -> np.ndarray:
         """About `count` allowed rows, from the nearest clusters that hold `share` of all."""
         bases = self.centres.dot(query)
         order = (-RADIUS_SHARE * self.radii - bases).argsort()
         mask = np.empty(0, bool) if allowed is None else allowed
-        arrays = self.offsets, self.rows, self.signs, self.scales
+        arrays = self.offsets, self.rows, self.signs, self.scales, self._words
         return _from_clusters(*arrays, query, bases, order, count, int(share * len(self.rows)), mask)
 
     def among(self, query: np.ndarray, count: int, rows: np.ndarray) -> np.ndarray:
         """About `count` of the given rows."""
         bases = self.centres.dot(query)[self.clusters[rows]]
-        return rows[_from_places(self.signs, self.scales, query, bases, self.places[rows], count)]
+        return rows[_from_places(self.signs, self.scales, self._words, query, bases, self.places[rows], count)]
 
 
 def _directions(vectors: Vectors) -> np.ndarray:
@@ -113,9 +117,9 @@ def _packed(bits: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _planes(query: np.ndarray) -> tuple[np.ndarray, float, float]:
+def _planes(query: np.ndarray) -> tuple[np.ndarray, int, np.float32]:
     """A query in seven levels: for each word its signs, ones and twos; the sum of the levels; and a level's size."""
-    step, total = np.abs(query).mean() / 1.5 + 1e-30, 0.0
+    step, total = np.float32(np.abs(query).mean() / 1.5 + 1e-30), 0
     planes = np.zeros(((len(query) + 63) // 64, 3), np.uint64)
     for column in range(len(query)):
         level = min(int(abs(query[column]) / step + 0.5), 3)
@@ -134,11 +138,11 @@ def _ones(word: np.uint64) -> np.uint64:
     return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
 
 
-@compiled
-def _against(signs: np.ndarray, place: int, planes: np.ndarray) -> int:
+@inlined
+def _against(signs: np.ndarray, words: tuple[int, ...], place: int, planes: np.ndarray) -> int:
     """The levels of the dimensions in which a sketch's sign is not the query's."""
     levels = np.uint64(0)
-    for word in range(len(planes)):
+    for word in range(len(words)):
         differ = signs[np.uint64(place), word] ^ planes[word, 0]
         levels += _ones(differ & planes[word, 1]) + np.uint64(2) * _ones(differ & planes[word, 2])
     return np.int64(levels)  # type: ignore[return-value]
@@ -150,6 +154,7 @@ def _from_clusters(
     rows: np.ndarray,
     signs: np.ndarray,
     scales: np.ndarray,
+    words: tuple[int, ...],
     query: np.ndarray,
     bases: np.ndarray,
     order: np.ndarray,
@@ -161,37 +166,45 @@ def _from_clusters(
     planes, total, step = _planes(query)
     room = 4 * count + np.diff(offsets).max()
     found, estimates = np.empty(room, np.int32), np.empty(room, np.float32)
-    size, read, seen, floor = 0, 0, 0, np.float32(-np.inf)
+    size, read, floor, latest = 0, 0, np.float32(-np.inf), np.empty(room, np.float32)
     for turn, cluster in enumerate(order):
         start, end, following = offsets[cluster], offsets[cluster + 1], offsets[order[min(turn + 1, len(order) - 1)]]
         for line in range(8):
             prefetch(signs, following * len(planes) + 8 * line)
         prefetch(scales, following)
         prefetch(rows, following)
-        for place in range(start, end):
-            if not len(allowed) or allowed[rows[place]]:
-                estimate = bases[cluster] + scales[place] * step * (total - 2 * _against(signs, place, planes))
-                found[size], estimates[size] = rows[place], estimate
-                size, seen = size + (estimate > floor), seen + 1
+        base, own_signs, own_scales, own_rows = bases[cluster], signs[start:end], scales[start:end], rows[start:end]
+        for place in range(end - start):
+            levels = np.float32(total - 2 * _against(own_signs, words, place, planes))
+            latest[place] = base + own_scales[place] * step * levels
+        for place in range(end - start):
+            if latest[place] > floor and (not len(allowed) or allowed[own_rows[place]]):
+                found[size], estimates[size], size = own_rows[place], latest[place], size + 1
         read += end - start
         if size > 4 * count:
             best = highest(estimates[:size], count, -np.inf)[: 4 * count]
             size, floor = len(best), np.float32(np.inf)
             for slot, place in enumerate(best):
                 found[slot], estimates[slot], floor = found[place], estimates[place], min(floor, estimates[place])
-        if read >= budget and seen >= MIN_SEEN * count:
+        if read >= budget and floor > -np.inf:  # under a filter, it reads on until enough have passed
             break
     return found[highest(estimates[:size], count, -np.inf)]
 
 
 @compiled
 def _from_places(
-    signs: np.ndarray, scales: np.ndarray, query: np.ndarray, bases: np.ndarray, places: np.ndarray, count: int
+    signs: np.ndarray,
+    scales: np.ndarray,
+    words: tuple[int, ...],
+    query: np.ndarray,
+    bases: np.ndarray,
+    places: np.ndarray,
+    count: int,
 ) -> np.ndarray:
     planes, total, step = _planes(query)
     for at, place in enumerate(places):
         later = places[min(at + 2 * AHEAD, len(places) - 1)]
         prefetch(signs, later * len(planes))
         prefetch(scales, later)
-        bases[at] += scales[place] * step * (total - 2 * _against(signs, place, planes))
+        bases[at] += scales[place] * step * (total - 2 * _against(signs, words, place, planes))
     return highest(bases, count, -np.inf)

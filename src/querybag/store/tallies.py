@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from querybag.store.compiled import compiled, prefetch
+from querybag.store.compiled import compiled, inlined, prefetch
 from querybag.store.lists import Lists
 
 
 class Tally(NamedTuple):
     items: np.ndarray  # those that any of the lists has, as they were met
-    totals: np.ndarray  # a row for each way of weighing the lists, and a column for each item
+    totals: np.ndarray  # a row for each way of weighing the lists, and a column for each item, then spare ones of 0
     slots: np.ndarray  # a hash table: an item's place, from 1
 
     @classmethod
@@ -23,8 +23,17 @@ class Tally(NamedTuple):
         return _at(*self, items.astype(np.int64, copy=False))
 
 
-@compiled
-def _slot(slots: np.ndarray, items: np.ndarray, item: int) -> int:
+@inlined
+def hash_table(most: int) -> np.ndarray:
+    size = 4
+    while size < 1.5 * most:
+        size *= 2
+    return np.zeros(size, np.int32)
+
+
+@inlined
+def slot_of(slots: np.ndarray, items: np.ndarray, item: int) -> int:
+    """The one that has an item's place, or the empty one that is for it."""
     slot = (item * 0x9E3779B1 >> 12) & (len(slots) - 1)
     while slots[slot] and items[slots[slot] - 1] != item:
         slot = (slot + 1) & (len(slots) - 1)
@@ -35,31 +44,29 @@ def _slot(slots: np.ndarray, items: np.ndarray, item: int) -> int:
 def _tally(
     offsets: np.ndarray, items: np.ndarray, weights: np.ndarray, owners: np.ndarray, factors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    entries, size, count = 0, 4, 0
+    entries, count = 0, 0
     for owner in owners:
         if owner >= 0:
             entries += offsets[owner + 1] - offsets[owner]
             prefetch(items, offsets[owner])
             prefetch(weights, offsets[owner])
-    while size < 2 * entries:
-        size *= 2
-    slots, found = np.zeros(size, np.int32), np.empty(entries, np.int64)
-    totals = np.zeros((entries, len(factors)), np.float32)
+    slots, found = hash_table(entries), np.empty(entries, np.int64)
+    totals = np.zeros((len(factors), entries), np.float32)
     for column, owner in enumerate(owners):
         for entry in range(offsets[owner], offsets[owner + 1] if owner >= 0 else 0):
-            slot = _slot(slots, found, np.int64(items[entry]))  # type: ignore[arg-type]
+            slot = slot_of(slots, found, items[entry])
             if not slots[slot]:
                 found[count], slots[slot], count = items[entry], count + 1, count + 1
             for way in range(len(factors)):
-                totals[slots[slot] - 1, way] += factors[way, column] * weights[entry]
-    return found[:count], totals[:count].T, slots
+                totals[way, slots[slot] - 1] += factors[way, column] * weights[entry]
+    return found[:count], totals, slots
 
 
 @compiled
 def _at(items: np.ndarray, totals: np.ndarray, slots: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     found = np.zeros((len(totals), len(wanted)), np.float32)
     for column, item in enumerate(wanted):
-        place = slots[_slot(slots, items, item)]
+        place = slots[slot_of(slots, items, item)]
         for way in range(len(totals) if place else 0):
             found[way, column] = totals[way, place - 1]
     return found

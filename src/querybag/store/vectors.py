@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from querybag.store.compiled import AHEAD, compiled, prefetch
+from querybag.store.compiled import AHEAD, compiled, inlined, prefetch
 from querybag.store.growth import appended
 
 BLOCK = 16_384  # rows held as floats at once
@@ -70,7 +70,7 @@ def _quantise(floats: np.ndarray, codes: np.ndarray, scales: np.ndarray) -> None
             codes[row, column] = np.rint(floats[row, column] / scale)
 
 
-@compiled
+@inlined
 def _ask_ahead(codes: np.ndarray, scales: np.ndarray, rows: np.ndarray, place: int) -> None:
     later = rows[min(place + AHEAD, len(rows) - 1)]
     prefetch(scales, later)
@@ -120,13 +120,16 @@ def _scan(codes: np.ndarray, scales: np.ndarray, query: np.ndarray, rows: np.nda
 
 
 @compiled
-def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left @ right.T` on one thread. At a query's sizes BLAS wakes a second, which then spins on the other core."""
+def products(left: np.ndarray, right: np.ndarray, mirrored: bool) -> np.ndarray:
+    """`left @ right.T` on one thread. At a query's sizes BLAS wakes a second, which then spins on the other core.
+
+    `mirrored` says that `left` starts with `right`, which saves half of the work.
+    """
     result = np.empty((len(left), len(right)), np.float32)
     for row in range(0, len(left), 2):  # two by four, so that each number that is read is used several times
         below = min(row + 1, len(left) - 1)
         upper, lower = left[row], left[below]
-        for first in range(0, len(right), 4):
+        for first in range(row if mirrored and below < len(right) else 0, len(right), 4):
             second, third = min(first + 1, len(right) - 1), min(first + 2, len(right) - 1)
             fourth = min(first + 3, len(right) - 1)
             w, x, y, z = right[first], right[second], right[third], right[fourth]
@@ -136,7 +139,22 @@ def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
                 e, f, g, h = e + lower[at] * w[at], f + lower[at] * x[at], g + lower[at] * y[at], h + lower[at] * z[at]
             result[row, first], result[row, second], result[row, third], result[row, fourth] = a, b, c, d
             result[below, first], result[below, second], result[below, third], result[below, fourth] = e, f, g, h
+    for row in range(len(right) if mirrored else 0):
+        for other in range(row):
+            result[row, other] = result[other, row]
     return result
+
+
+def unit(vector: np.ndarray) -> np.ndarray:
+    return _unit(vector.astype(np.float32, copy=False))
+
+
+@compiled
+def _unit(vector: np.ndarray) -> np.ndarray:
+    square = np.float32(1e-24)
+    for value in vector:
+        square += value * value
+    return vector / np.sqrt(square)
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:

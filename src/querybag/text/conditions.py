@@ -23,6 +23,7 @@ _LIMIT = regex.compile(
 )
 _HAS_CURRENCY = regex.compile(_CURRENCY)
 _BARE_WORDS = ("under", "below", "less than", "cheaper than")
+_MAY_BE_LIMIT = regex.compile("|".join([_CURRENCY, *_BARE_WORDS]))
 _AGES = regex.compile(r"\b(?:kids?|child(?:ren)?|boys?|girls?|teens?|toddlers?|bab(?:y|ies)|ages?|adults?) $")
 _AMOUNT_PARTS = regex.compile(r"(.*?)(?:[.,]([0-9]{1,2}))?")
 
@@ -60,7 +61,7 @@ class Negation(NamedTuple):
 
 def price_limit(folded: str) -> PriceLimit | None:
     """A limit needs a currency, but for a plain "under 50" that ends the query."""
-    for found in _LIMIT.finditer(folded, overlapped=True):
+    for found in _LIMIT.finditer(folded, overlapped=True) if _MAY_BE_LIMIT.search(folded) else ():
         amounts = sorted(map(_amount, found.captures("amount")))
         is_plain = (
             found["bare"] in _BARE_WORDS

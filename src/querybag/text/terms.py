@@ -10,11 +10,11 @@ from querybag.text.analyzer import Token
 
 
 def key_of(text: str) -> int:
-    return xxh3_64_intdigest(text.encode(errors="replace")) >> 1
+    return xxh3_64_intdigest(text.encode("utf-8", "replace")) >> 1
 
 
 def keys_of(texts: Iterable[str]) -> np.ndarray:
-    return np.array([key_of(text) for text in texts], dtype=np.int64)
+    return np.fromiter(map(key_of, texts), np.int64)
 
 
 def pairs(tokens: list[Token]) -> list[str]:

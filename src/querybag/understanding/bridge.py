@@ -6,8 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from querybag.encoders.encoder import unit
-from querybag.store.vectors import Vectors, unit_rows
+from querybag.store.vectors import Vectors, unit, unit_rows
 
 QUERY_RIDGE, DOCUMENT_RIDGE = 2.0, 1.0  # in units of the mean variance; more trusts the data less
 HALF_TRUST_BAGS = 200  # with this many bags, the maps speak at half strength

@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from querybag.encoders.encoder import Encoder, unit
+from querybag.encoders.encoder import Encoder
 from querybag.retrieval.documents import language_of, text_of
 from querybag.retrieval.generation import Generation
-from querybag.store.vectors import Vectors
+from querybag.store.vectors import Vectors, unit
 from querybag.text.analyzer import Token, analyze
 from querybag.understanding.words import TitleWords
 

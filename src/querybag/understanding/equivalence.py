@@ -1,15 +1,17 @@
 """When two queries mean the same: a result could have come from either's bag, and their words do not forbid it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import regex
 
 from querybag.retrieval.generation import Statistics
+from querybag.store.compiled import compiled
 from querybag.text import grammar, terms
 from querybag.text.analyzer import Token, stem
 from querybag.text.conditions import negations
-from querybag.understanding.names import Names, head_place
+from querybag.understanding.names import Name, head_place
 
 OVERLAP_SHARE = 0.4  # of two bags' closeness, the part that takes the same documents and not only like ones
 ONE_VOTE_DOUBT = 0.3  # two bags of one vote each can agree by chance
@@ -29,7 +31,9 @@ def letters_key(tokens: list[Token], language: str) -> int:
     return terms.key_of("".join(sorted("".join(token.stem for token in grammar.content(tokens, language)))))
 
 
-def signature(tokens: list[Token], language: str, names: Names, statistics: Statistics) -> tuple[int, int, int]:
+def signature(
+    tokens: list[Token], language: str, names: Iterable[Name], statistics: Statistics
+) -> tuple[int, int, int]:
     """Three keys: of its letters in any order; of its numbers, negations and values; and of what it asks for."""
     values = statistics.values
     marks = [token.written if token.word[0].isdigit() else token.stem for token in tokens if token.is_number]
@@ -37,7 +41,7 @@ def signature(tokens: list[Token], language: str, names: Names, statistics: Stat
     marks += [polarity for token in tokens if (polarity := _polarity(token, language, statistics))]
     marks += {
         f"={name.value}"
-        for name in names.find(tokens)
+        for name in names
         if name.precision >= TELLING_PRECISION and not values.categorical[values.field[name.value]]
     }
     head = head_place(tokens, language, statistics)
@@ -65,14 +69,23 @@ class Pairs:
     agreement: np.ndarray  # which keys of their signatures are equal
 
     def similarity(self) -> np.ndarray:
-        same_letters, same_marks, same_head = self.agreement.T
-        same_words = same_letters & (self.wordings >= MIN_SAME_WORDS_COSINE)
-        closeness = self.centroids.clip(0, 1) * (1 - OVERLAP_SHARE + OVERLAP_SHARE * self.overlaps.clip(0, 1))
-        closeness *= 1 - ONE_VOTE_DOUBT / np.maximum(self.votes, 1)
-        lift = np.where(same_words, SAME_WORDS_LIFT, NEAR_WORDS_LIFT * (2 * self.wordings - 1).clip(0, 1) ** 2)
-        decisive = (self.overlaps >= DECISIVE_OVERLAP) & (self.votes >= DECISIVE_VOTES)
-        conflict = ~same_marks | (same_words & ~same_head & ~decisive)
-        return (closeness + (1 - closeness) * lift) * np.where(conflict, CONFLICT, 1)
+        figures = np.array([self.centroids, self.overlaps, self.votes, self.wordings], np.float64)
+        return _similarity(figures, self.agreement)
+
+
+@compiled
+def _similarity(figures: np.ndarray, agreement: np.ndarray) -> np.ndarray:
+    found = np.empty(len(agreement))
+    for pair in range(len(found)):
+        (centroids, overlap, votes, wordings), (same_letters, same_marks, same_head) = figures[:, pair], agreement[pair]
+        same_words = same_letters and wordings >= MIN_SAME_WORDS_COSINE
+        closeness = min(max(centroids, 0), 1) * (1 - OVERLAP_SHARE + OVERLAP_SHARE * min(overlap, 1))
+        closeness *= 1 - ONE_VOTE_DOUBT / max(votes, 1)
+        lift = SAME_WORDS_LIFT if same_words else NEAR_WORDS_LIFT * min(max(2 * wordings - 1, 0), 1) ** 2
+        decisive = overlap >= DECISIVE_OVERLAP and votes >= DECISIVE_VOTES
+        conflict = not same_marks or (same_words and not same_head and not decisive)
+        found[pair] = (closeness + (1 - closeness) * lift) * (CONFLICT if conflict else 1)
+    return found
 
 
 def bar(specificity: np.ndarray) -> np.ndarray:

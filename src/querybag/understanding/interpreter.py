@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import regex
 
 from querybag.bags.feedback import query_key
-from querybag.encoders.encoder import Encoder, unit
+from querybag.encoders.encoder import Encoder
 from querybag.retrieval.generation import Statistics
-from querybag.store.vectors import top
+from querybag.store.vectors import top, unit
 from querybag.text import grammar, terms
 from querybag.text.analyzer import Token, analyze, language_code
 from querybag.text.folding import fold, unfolded
@@ -66,6 +67,12 @@ class Wording:
     typed: list[Token]
     tokens: list[Token]
     changes: Changes
+
+    @cached_property
+    def keys(self) -> list[int]:
+        """By which it would be known: as typed, and as corrected if that is another."""
+        forms = [self.typed] if self.tokens is self.typed else [self.typed, self.tokens]
+        return list(dict.fromkeys([query_key(tokens, self.language) for tokens in forms]))
 
     def typed_span(self, start: int, end: int) -> tuple[int, int]:
         """Where a stretch of the corrected query, in its tokens' terms, was typed."""
@@ -135,14 +142,14 @@ class Interpreter:
         if wording.corrected != wording.query:
             typed = self._base(wording.query, wording.typed, misspelled=bool(wording.changes))
         base, table = unit(typed + corrected), self.model.table.embed(wording.tokens)
-        own = sorted({self.bag_row(tokens, wording.language) for tokens in (wording.typed, wording.tokens)} - {-1})
+        own = sorted(self.bag_rows(wording))
         pool = self.model.memory.classes.pool(own) if pooled else dict.fromkeys(own, 1.0)
-        known = self.statistics.frequencies[terms.keys_of(token.stem for token in wording.typed)] > 0
+        known = [self.statistics.frequencies.get(terms.key_of(token.stem)) > 0 for token in wording.typed]
         language = terms.key_of(wording.language)
         barred = self._barred(wording, base, pool)
         pool = {row: worth for row, worth in pool.items() if row not in barred}
         prediction = predict(self.model.memory, pool, barred, wording.tokens, language, base, table)
-        bridged, familiarity = self.model.memory.bridge.vector(base), float(known.sum() / max(len(known), 1))
+        bridged, familiarity = self.model.memory.bridge.vector(base), sum(known) / max(len(known), 1)
         parts = np.array([base, familiarity * table, prediction.centroid, bridged])
         vector = unit(np.array(self.model.blend, np.float32) @ parts)
         return Meaning(wording, typed, corrected, base, table, bridged, familiarity, prediction, parts, vector)
@@ -167,9 +174,10 @@ class Interpreter:
         language, frequencies, memory = wording.language, self.statistics.frequencies, self.model.memory
         words = grammar.words(wording.tokens, language)
         measures = [token.written for token in wording.tokens if token.written != token.word]
-        if self.bag_row(wording.typed, language) >= 0 or any(
-            frequencies.get(key) or memory.terms.get(key)
-            for key in map(terms.key_of, [*(token.stem for token in words), *measures])
+        keys = map(terms.key_of, [*(token.stem for token in words), *measures])
+        if (
+            any(frequencies.get(key) or memory.terms.get(key) for key in keys)
+            or self.bag_row(wording.typed, language) >= 0
         ):
             return True
         typed = [token.word for token in words if token.word not in _KEY_RUNS and len(set(token.word)) > 1]
@@ -209,6 +217,10 @@ class Interpreter:
     def bag_row(self, tokens: list[Token], language: str) -> int:
         """The query's row among the bags, or -1."""
         return int(self.model.memory.bags.rows.get(query_key(tokens, language)))
+
+    def bag_rows(self, wording: Wording) -> list[int]:
+        """Those that it has: as typed, then as corrected."""
+        return [int(row) for row in map(self.model.memory.bags.rows.get, wording.keys) if row >= 0]
 
     def _likeliest_language(self, query: str) -> str:
         """The one that has a bag for the query, or else knows most of its words; on a tie, the index's own."""

@@ -9,7 +9,7 @@ from querybag.bags.bags import Bags
 from querybag.store.columns import Lookup
 from querybag.store.lists import Lists
 from querybag.store.sketches import Sketches
-from querybag.store.vectors import Vectors
+from querybag.store.vectors import Vectors, unit
 from querybag.text import terms
 from querybag.text.analyzer import Token
 from querybag.understanding.adoption import Adopted
@@ -17,6 +17,8 @@ from querybag.understanding.bridge import Bridge
 from querybag.understanding.classes import Classes
 from querybag.understanding.synonyms import Synonyms
 from querybag.understanding.vocabulary import Vocabulary
+
+LINK_SLACK = 3  # members that a bag counts as having besides its own
 
 
 def query_grams(tokens: list[Token]) -> np.ndarray:
@@ -56,8 +58,7 @@ class Memory:
     def gram_similarity(self, tokens: list[Token]) -> np.ndarray:
         """The tf-idf cosine between a query's trigrams and each known query's."""
         lists = self.grams[query_grams(tokens)]
-        rarity = gram_rarity(self.gram_lists.sizes(lists), len(self.bags))
-        return self.gram_lists.total(lists, rarity / max(float(np.sqrt(rarity @ rarity)), 1e-9))
+        return self.gram_lists.total(lists, unit(gram_rarity(self.gram_lists.sizes(lists), self.gram_lists.width)))
 
 
 def gram_rarity(frequencies: np.ndarray, queries: int) -> np.ndarray:
@@ -66,4 +67,4 @@ def gram_rarity(frequencies: np.ndarray, queries: int) -> np.ndarray:
 
 def link_weights(sizes: np.ndarray) -> np.ndarray:
     """Sharing a bag says less about two documents the larger the bag is."""
-    return ((sizes + 3) ** -0.5).astype(np.float32)
+    return ((sizes + LINK_SLACK) ** -0.5).astype(np.float32)

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from querybag.encoders.encoder import unit
 from querybag.store.compiled import compiled
 from querybag.store.lists import union
 from querybag.store.tallies import Tally
-from querybag.store.vectors import ranked, top
+from querybag.store.vectors import ranked, top, unit
 from querybag.text.analyzer import Token
 from querybag.understanding.memory import Memory
 
@@ -22,7 +21,7 @@ SHARP, BROAD = 0.04, 0.12  # temperatures: the fall in likeness that cuts a neig
 EQUIVALENT, RELATED = 0.9, 0.5
 
 # The ways of voting for documents: by the bags' members, by their recent members, and by the query's own grades.
-WAYS = ("own", "equivalent", "topic_sharp", "topic_broad", "letters", "own_recent", "related_recent", "judged")
+VOTES = ("own", "equivalent", "topic_sharp", "topic_broad", "letters", "own_recent", "related_recent", "judged")
 Weighted = tuple[np.ndarray, np.ndarray]  # rows among the bags, and a weight for each
 
 
@@ -40,8 +39,8 @@ class Prediction(NamedTuple):
     by_topic: Weighted
 
     def votes(self, numbers: np.ndarray) -> np.ndarray:
-        """For some documents of the bags, a row for each of `WAYS`."""
-        return np.concatenate([self.members.at(numbers), self.recent.at(numbers), [self._graded(numbers)]])
+        """For some documents of the bags, a row for each of `VOTES`."""
+        return np.concatenate([self.members.at(numbers), self.recent.at(numbers), self._graded(numbers)[None]])
 
     def own_votes(self, numbers: np.ndarray) -> np.ndarray:
         return self.members.at(numbers)[0]
@@ -49,7 +48,7 @@ class Prediction(NamedTuple):
     def most_voted(self, count: int) -> np.ndarray:
         """The documents that the bag lane retrieves."""
         numbers, totals, _ = self.members
-        return numbers[top(totals[:4].sum(axis=0) + self._graded(numbers), count)]
+        return numbers[top(totals[:4, : len(numbers)].sum(axis=0) + self._graded(numbers), count)]
 
     def surely_meant(self, count: int, floor: float) -> np.ndarray:
         """The documents that its own bag and its equivalents' vote for."""

@@ -56,7 +56,7 @@ class Rememberer:
         self._grams = cache(lambda text, language: query_grams(self._analyze(text, language)))
         self._signature = cache(
             lambda text, language: signature(
-                self._analyze(text, language), language, catalog.names, generation.statistics
+                tokens := self._analyze(text, language), language, catalog.names.find(tokens), generation.statistics
             )
         )
         self._composed = cache(

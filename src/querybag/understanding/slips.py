@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from querybag.store.compiled import compiled
+from querybag.store.compiled import compiled, inlined
 
 OTHER_LETTER, NEXT_KEY, LIKE_SOUND, OTHER_VOWEL = 6.5, 4.0, 3.5, 3.0
 LEFT_OUT, VOWEL_LEFT_OUT = 3.8, 3.2
@@ -37,9 +37,55 @@ def _tables() -> tuple[np.ndarray, np.ndarray]:
 _COSTS, _IS_VOWEL = _tables()
 
 
-def slip_cost(typed: str, meant: str) -> float:
-    left, right = (np.frombuffer(word.encode("utf-32-le"), np.int32) for word in (typed, meant))
-    return _align(left, right, _COSTS, _IS_VOWEL) + FIRST_LETTER * (typed[0] != meant[0])
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(bytearray(text.encode("utf-32-le")), np.int32)
+
+
+def near_words(
+    word: str, own: int, letters: np.ndarray, spelled: np.ndarray, starts: np.ndarray, start: int, end: int, edits: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which words of a stretch of a vocabulary are within some edits of one, and what each slip costs.
+
+    `own` and `letters` have a bit for each letter.
+    """
+    alike = start + (np.bitwise_count(letters[start:end] ^ np.uint32(own)) <= edits + 1).nonzero()[0]
+    return _near(code_points(word), spelled, starts, alike, edits, _COSTS, _IS_VOWEL)
+
+
+@compiled
+def _near(
+    typed: np.ndarray,
+    spelled: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    edits: int,
+    costs: np.ndarray,
+    is_vowel: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    found, count, table = np.empty(len(rows)), 0, np.empty((len(typed) + 1, len(typed) + edits + 1), np.int32)
+    for row in rows:
+        meant = spelled[starts[row] : starts[row + 1]]
+        if abs(len(meant) - len(typed)) <= edits and _is_within(typed, meant, edits, table):
+            cost = _align(typed, meant, costs, is_vowel) + FIRST_LETTER * (typed[0] != meant[0])
+            rows[count], found[count], count = row, cost, count + 1
+    return rows[:count], found[:count]
+
+
+@inlined
+def _is_within(typed: np.ndarray, meant: np.ndarray, edits: int, table: np.ndarray) -> bool:
+    """A swap of two neighbours is one edit."""
+    for j in range(len(meant) + 1):
+        table[0, j] = j
+    for i in range(1, len(typed) + 1):
+        table[i, 0] = least = i
+        for j in range(1, len(meant) + 1):
+            cost = min(table[i - 1, j - 1] + (typed[i - 1] != meant[j - 1]), table[i - 1, j] + 1, table[i, j - 1] + 1)
+            if i > 1 and j > 1 and typed[i - 1] == meant[j - 2] and typed[i - 2] == meant[j - 1]:
+                cost = min(cost, table[i - 2, j - 2] + 1)
+            table[i, j], least = cost, min(least, cost)
+        if least > edits:
+            return False
+    return table[len(typed), len(meant)] <= edits
 
 
 @compiled

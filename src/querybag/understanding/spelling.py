@@ -111,6 +111,7 @@ class Speller:
                 options[start][1:] = [option for option in options[start][1:] if start + option[0] <= place]
         if all(len(choices) == 1 for choices in options):
             return (), 0.0
+        costs = Memo[float]()
         readings: list[dict[str, Reading]] = [{"": Reading(0.0, "", (), 0.0)}, *({} for _ in words)]
         for place, choices in enumerate(options):
             for taken, written, cost in choices:
@@ -118,7 +119,7 @@ class Speller:
                 for before in readings[place].values():
                     total, last = before.cost + cost, before.last
                     for word in written:
-                        total += self._cost(word, last, language)
+                        total += costs(self._cost, word, last, language)
                         last = stem(word, language) if self._knows(word, language) else ""  # a typo is no context
                     if total < readings[place + taken].get(last, (float("inf"),))[0]:
                         readings[place + taken][last] = Reading(

@@ -5,9 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from querybag.encoders.encoder import unit
 from querybag.store.columns import Lookup
-from querybag.store.vectors import Vectors
+from querybag.store.vectors import Vectors, unit
 from querybag.text import terms
 from querybag.text.analyzer import Token
 

@@ -7,15 +7,13 @@ from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
 
 from querybag.retrieval.documents import Documents
 from querybag.schema.memo import Memo
-from querybag.store.columns import Lookup, Strings
+from querybag.store.columns import Lookup, Strings, offsets_of
 from querybag.text.folding import fold
 from querybag.text.terms import key_of, keys_of
-from querybag.understanding.slips import slip_cost
+from querybag.understanding.slips import code_points, near_words
 
 MAX_NEAR = 12
 MAX_GENERAL, MAX_GENERAL_OFFERED = 200_000, 40_000  # of a language's commonest words
@@ -34,6 +32,8 @@ class Vocabulary:
     words: Strings  # those that may be offered, by language and then by length
     shelves: np.ndarray  # per word: its language's place x 256 + its length
     letters: np.ndarray
+    spelled: np.ndarray  # all their code points
+    starts: np.ndarray  # of each word among those
 
     @classmethod
     def of(cls, counts: Mapping[tuple[str, str], float]) -> Self:
@@ -54,6 +54,8 @@ class Vocabulary:
             Strings.of(word for _, word in offered),
             np.array([shelf for shelf, _ in offered], np.int64),
             np.array([_letters(word) for _, word in offered], np.uint32),
+            code_points("".join(word for _, word in offered)),
+            offsets_of(len(word) for _, word in offered),
         )
 
     @classmethod
@@ -93,9 +95,7 @@ class Vocabulary:
             return {}
         edits = min(1 if len(word) < 5 else 2 if len(word) < 8 else 3, most_edits)
         shelf = self.languages.index(language) * 256 + min(len(word), 250)
-        start, end = self.shelves.searchsorted([shelf - min(edits, len(word)), shelf + edits + 1])
-        alike = np.bitwise_count(self.letters[start:end] ^ np.uint32(_letters(word))) <= edits + 1
-        choices = self.words.take(start + np.flatnonzero(alike))
-        found = process.extract(word, choices, scorer=OSA.distance, score_cutoff=edits, limit=2 * MAX_NEAR)
-        costs = {near: slip_cost(word, near) for near, _, _ in found}
-        return dict(sorted(costs.items(), key=lambda item: item[1])[:MAX_NEAR])
+        start, end = self.shelves.searchsorted([shelf - min(edits, len(word)), shelf + edits + 1]).tolist()
+        rows, costs = near_words(word, _letters(word), self.letters, self.spelled, self.starts, start, end, edits)
+        best = costs.argsort(kind="stable")[:MAX_NEAR]
+        return dict(zip(self.words.take(rows[best]), costs[best].tolist(), strict=True))
