@@ -2,12 +2,21 @@
 
 from typing import TYPE_CHECKING, Any
 
-from querybag.schema.errors import ConfigError, EncoderError, EngineError, InputError, QuerybagError, StoreError
+from querybag.schema.errors import (
+    ClusterError,
+    ConfigError,
+    EncoderError,
+    EngineError,
+    InputError,
+    QuerybagError,
+    StoreError,
+)
 
 if TYPE_CHECKING:
     from querybag.index import Index, build, open
 
 __all__ = [
+    "ClusterError",
     "ConfigError",
     "EncoderError",
     "EngineError",

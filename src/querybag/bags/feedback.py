@@ -7,25 +7,24 @@ are spread over their stretch at random. A judgment's place does not change as e
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from querybag.bags import position
-from querybag.bags.counting import person, usage_of
-from querybag.schema.settings import MIN_USERS, NO_DOCUMENT, Settings
+from querybag.bags.counting import Counter, Part, count, person
+from querybag.schema.settings import NO_DOCUMENT, Settings
 from querybag.store.evidence import Evidence
-from querybag.text.analyzer import Token, analyze
-from querybag.text.terms import family, key_of, wording
+from querybag.text.analyzer import analyze
+from querybag.text.terms import family, key_of, query_key
 
-
-def query_key(tokens: list[Token], language: str) -> int:
-    return key_of(f"{language}:{wording(tokens)}")
+PART_ROWS = 500_000  # events that are counted at once
 
 
 @dataclass(frozen=True)
 class Feedback:
-    queries: pl.DataFrame  # a row for each wording: text, language, key, and the columns of `usage_of`
+    queries: pl.DataFrame  # a row for each wording: text, language, key, and the counts of its usage
     votes: pl.DataFrame  # query, document, change, timestamp, count, weight (of each), start, end, draw
     judgments: pl.DataFrame  # query, document, change, source, grade, place
     propensities: np.ndarray
@@ -39,33 +38,38 @@ class Feedback:
         settings: Settings,
         *,
         pooled: bool = True,
+        counter: Counter = map,
     ) -> "Feedback":
         """`ids` number the documents. A row that names no language takes its document's.
 
         Queries with one wording are one query, unless they are not to be `pooled`.
         """
-        documents = pl.DataFrame({"id": ids, "own": languages}, pl.Schema({"id": pl.String, "own": pl.String}))
-        documents = documents.with_row_index("document").with_columns(pl.col("document").cast(pl.Int64))
+        numbers = pl.Series(range(len(ids)), dtype=pl.Int32)
+        document = pl.col("id").replace_strict(pl.Series(ids, dtype=pl.String), numbers, default=None)
+        own = pl.lit(pl.Series(languages, dtype=pl.Categorical)).gather("document").fill_null(settings.language)
         events, judgments = (
-            rows.join(documents, "id", "left", maintain_order="left")
+            rows.with_columns(document=document.cast(pl.Int32))
             .filter(pl.col("document").is_not_null() | (pl.col("id") == NO_DOCUMENT))
-            .with_columns(language=pl.coalesce("language", "own", pl.lit(settings.language)))
+            .with_columns(pl.col("language").cast(pl.Categorical).fill_null(own))
             for rows in (evidence.events, evidence.judgments)
         )
-        events = events.with_columns(person=person())
-        typed = _typed_queries(events, judgments, settings)
-        if not pooled:
-            typed = typed.sort("query", "language").with_columns(number=pl.int_range(pl.len()))
-        events, judgments = (
-            rows.join(typed, ["query", "language"], maintain_order="left").with_columns(query="number")
-            for rows in (events, judgments)
-        )
-        queries = typed.unique("number", keep="first", maintain_order=True).select("language", "key", text="query")
-        usage, events = usage_of(events, judgments, len(queries), settings), events.drop_nulls("document")
+        forms = _forms(events, judgments, settings, pooled=pooled)
+        events, judgments = _numbered(events, forms), _numbered(judgments, forms)
         curve = position.propensities(events)
+        events, judgments = _in_context(events, curve), judgments.with_columns(place=forms["place"][judgments["form"]])
+        seen = events.select(pl.col("seen").filter(pl.col("action").is_in(_wanted(settings))).mean()).item()
+        size = len(events) // PART_ROWS + 1
+        parts = (Part(*(rows.filter(pl.col("query") % size == n) for rows in (events, judgments))) for n in range(size))
+        counted = counter(partial(count, weights=settings.actions, typically_seen=seen or 1.0), parts)
+        usage, votes = map(pl.concat, zip(*counted, strict=True))
+        usage = usage.sort("query")
+        del events
+        votes = votes.sort("timestamp", "query", "document", "change", "weight")
         return cls(
-            queries.hstack(usage),
-            _placed(_votes(events, curve, settings), settings.seed),
+            forms[usage["form"]]
+            .select(pl.col("language").cast(pl.String), "key", "text")
+            .hstack(usage.drop("query", "form")),
+            _placed(votes, settings.seed),
             judgments.select("query", "document", "change", "source", "grade", "place"),
             curve,
         )
@@ -96,59 +100,52 @@ class Feedback:
         return latest.group_by("query", "document").agg(pl.col("grade").mean()).sort("query", "document")
 
 
-def _typed_queries(events: pl.DataFrame, judgments: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """Each query as typed, with the number of its wording. The form that most people typed comes first."""
-    forms = ["query", "language"]
-    logged = events.group_by(forms).agg(people=pl.col("person").drop_nulls().n_unique(), rows=pl.len())
-    judged = judgments.group_by(forms).agg(people=pl.lit(MIN_USERS, pl.UInt32), rows=pl.len())
-    typed = pl.concat([logged, judged]).group_by(forms).sum()
-    keys, places = [], []
-    for query, language in typed.select(forms).iter_rows():
+def _forms(events: pl.DataFrame, judgments: pl.DataFrame, settings: Settings, *, pooled: bool) -> pl.DataFrame:
+    """Each query as it was typed, with the number of its wording."""
+    typed = pl.concat(rows.lazy().select("language", text="query") for rows in (events, judgments))
+    forms, keys, places = typed.unique().collect(engine="streaming"), [], []
+    for language, query in forms.iter_rows():
         tokens = analyze(query, language)
         keys.append(query_key(tokens, language) if tokens else None)
         places.append(key_of(f"{settings.seed}:{family(tokens)}") % 2**32 / 2**32)
-    return (
-        typed.with_columns(key=pl.Series(keys, dtype=pl.Int64), place=pl.Series(places, dtype=pl.Float64))
-        .drop_nulls("key")  # a few letters, such as a lone accent, fold to nothing
-        .sort("key", "people", "rows", "query", descending=[False, True, True, False])
-        .with_columns(number=pl.col("key").rle_id().cast(pl.Int64), place=pl.col("place").first().over("key"))
-    )
+    forms = forms.with_columns(key=pl.Series(keys, dtype=pl.Int64), place=pl.Series(places, dtype=pl.Float64))
+    forms = forms.drop_nulls("key")  # a few letters, such as a lone accent, fold to nothing
+    forms = forms.sort(*["key"] * pooled, "text", pl.col("language").cast(pl.String))
+    number = pl.col("key").rle_id() if pooled else pl.int_range(pl.len())
+    return forms.with_columns(pl.col("place").first().over("key"), number=number.cast(pl.Int32)).with_row_index("form")
 
 
-def _votes(events: pl.DataFrame, curve: np.ndarray, settings: Settings) -> pl.DataFrame:
-    """A user, or failing that a session, has one vote for a query and document: their strongest, at their latest."""
-    pair = ["query", "document"]
+def _numbered(rows: pl.DataFrame, forms: pl.DataFrame) -> pl.DataFrame:
+    """With `form`, and numbers in place of text."""
+    known = forms.lazy().select("form", "number", "language", query="text")
+    typed = rows.lazy().select("query", "language").join(known, ["query", "language"], "left", maintain_order="left")
+    numbers = typed.select("form", query="number").collect(engine="streaming")
+    return rows.drop("query", "id", "language").hstack(numbers).drop_nulls("form")
+
+
+def _in_context(events: pl.DataFrame, curve: np.ndarray) -> pl.DataFrame:
+    """With what takes the whole log to know."""
+    session, is_purchase = pl.col("session"), pl.col("action") == "purchase"
     seen = position.slot().replace_strict(range(len(curve)), curve, default=None, return_dtype=pl.Float64)
-    # A purchase seldom has a position of its own. It was reached by a click on the same pair.
-    typical = pl.col("seen").mean().over(pair).fill_null(pl.col("seen").mean()).fill_null(1.0)
-    action = pl.col("action").replace_strict(settings.actions, default=0.0, return_dtype=pl.Float64)
-    events = (
-        events.with_columns(seen=seen, weight=action, voter=pl.coalesce("user", "session"))
-        .filter(pl.col("weight") > 0)
-        .with_columns(pl.col("weight") / pl.col("seen").fill_null(typical))
+    return events.drop("query_id", "variant").with_columns(
+        person=person(events),
+        bought=session.is_in(session.filter(is_purchase).implode()).fill_null(False),
+        seen=pl.when(pl.col("document").is_not_null()).then(seen),
     )
-    columns = [*pair, "change", "timestamp", "count", "weight"]
-    once = (
-        events.drop_nulls("voter")
-        .group_by(*pair, "voter")
-        .agg(pl.col("change").min(), pl.col("timestamp", "weight").max(), count=pl.lit(1, pl.Int64))
-    )
-    return (
-        pl.concat([once.select(columns), events.filter(pl.col("voter").is_null()).select(columns)])
-        .group_by(*pair, "timestamp", "change", pl.col("weight").round(6))
-        .agg(pl.col("count").sum())
-        .sort("timestamp", *pair, "change", "weight")
-    )
+
+
+def _wanted(settings: Settings) -> list[str]:
+    return [action for action, weight in settings.actions.items() if weight > 0]
 
 
 def _placed(votes: pl.DataFrame, seed: int) -> pl.DataFrame:
-    dated = pl.col("timestamp").is_not_null()
-    counted = pl.col("count") * dated
-    end = counted.cum_sum() / counted.sum()
-    start = (counted.cum_sum() - counted) / counted.sum()
+    """The votes are in order of time. Those that share one share its stretch, and those with none have all."""
+    undated = votes["timestamp"].null_count()
+    times, counts = (votes[name][undated:].to_numpy() for name in ("timestamp", "count"))
+    passed = np.append(0, np.cumsum(counts)) / max(counts.sum(), 1)
     return votes.with_columns(
         all="count",
-        start=pl.when(dated).then(start).otherwise(0.0),
-        end=pl.when(dated).then(end).otherwise(1.0),
+        start=np.append(np.zeros(undated), passed[times.searchsorted(times)]),
+        end=np.append(np.ones(undated), passed[times.searchsorted(times, "right")]),
         draw=np.random.default_rng(seed).random(len(votes)),
-    ).with_columns(pl.col("start").min().over("timestamp"), pl.col("end").max().over("timestamp"))
+    )

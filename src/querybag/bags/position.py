@@ -24,10 +24,12 @@ def propensities(events: pl.DataFrame) -> np.ndarray:
     """For each slot, the chance of being seen relative to the first. Empty if no click has a position."""
     count, action = pl.col("count"), pl.col("action")
     cells = (
-        events.drop_nulls("position")
+        events.lazy()
+        .drop_nulls(["position", "document"])
         .group_by("query", "document", slot=slot())
-        .agg(clicks=count.filter(action == "click").sum(), shown=count.filter(action == "impression").sum())
+        .agg(clicks=(count * (action == "click")).sum(), shown=(count * (action == "impression")).sum())
         .sort("query", "document", "slot")
+        .collect(engine="streaming")
     )
     if not cells["clicks"].sum():
         return np.empty(0)

@@ -43,6 +43,7 @@ def build(
     encoder: Annotated[str | None, Option(metavar="NAME", help="An ONNX encoder's hub name or folder.")] = None,
     language: Annotated[str | None, Option(metavar="CODE", help="The catalog's language; en by default.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="For the splits and the learning; 0 by default.")] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Embed and count on this Ray cluster.")] = None,
     report: Report = None,
     as_json: Json = False,
 ) -> None:
@@ -60,6 +61,7 @@ def build(
         encoder=encoder,
         language=language,
         seed=seed,
+        ray=ray,
         progress=True,
     )
     _finish_training(index, report, as_json)

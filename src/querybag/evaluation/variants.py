@@ -38,7 +38,7 @@ def compare_variants(events: pl.DataFrame, settings: Settings) -> dict[str, Vari
 def _searches(events: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """A row for each query id. Without one, a search is a person's query, or else the single event."""
     clicked = pl.col("action").is_in([action for action, weight in settings.actions.items() if weight > 0])
-    who = pl.coalesce(person(), "query_id", pl.int_range(pl.len()))
+    who = pl.coalesce(person(events), "query_id", pl.int_range(pl.len()))
     search = pl.coalesce(pl.col("query_id").hash(), pl.struct("person", "session", "query").hash())
     return (
         events.with_columns(person=who, reciprocal=clicked / (slot() + 1))

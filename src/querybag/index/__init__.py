@@ -38,20 +38,24 @@ def build(
     encoder: PathLike | None = None,
     language: str | None = None,
     seed: int | None = None,
+    ray: str | None = None,
     progress: Progress | bool = False,
 ) -> Index:
     """Build an index in the folder `path`. What the build found is in the result's `training`.
 
     `history` gives products that have left the catalog, so that their clicks still teach, and `spans` labelled
-    entities. `encoder`, `language` and `seed` override the config. `progress` is True for bars on standard error,
-    or a callback.
+    entities. `encoder`, `language` and `seed` override the config. `ray` is the address of a cluster to embed and
+    count on. `progress` is True for bars on standard error, or a callback.
     """
     from querybag.inputs.config import read_settings
     from querybag.pipeline.building import build_index
+    from querybag.pipeline.cluster import workers_at
 
     settings = read_settings(config, encoder=encoder, language=language, seed=seed)
-    with reporting(progress) as report:
-        training = build_index(Store(path), catalog, judgments, clicks, history, spans, rules, settings, report)
+    with workers_at(ray) as workers, reporting(progress) as report:
+        training = build_index(
+            Store(path), catalog, judgments, clicks, history, spans, rules, settings, workers, report
+        )
     index = Index(path)
     index.training = training
     return index

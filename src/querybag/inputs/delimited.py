@@ -14,7 +14,7 @@ from querybag.schema.reports import Problem
 SEPARATORS = ",\t;|"
 MAX_LINES_ABOVE_HEADER = 20
 MAX_CELL_CHARACTERS = 2**24
-CHUNK_ROWS = 100_000  # rows held as Python objects at once
+CHUNK_ROWS = 20_000  # rows held as Python objects at once
 
 
 def read_delimited(stream: TextIO, source: str, layout: Layout) -> Table:
@@ -41,12 +41,16 @@ def read_delimited(stream: TextIO, source: str, layout: Layout) -> Table:
     return _rows(stream, source, layout, cells(choice), above, separator, quoted=False)
 
 
+def _frame(cells: list[str], lines: list[int], names: list[str]) -> pl.DataFrame:
+    columns = [pl.Series(name, cells[place :: len(names)], pl.String) for place, name in enumerate(names)]
+    return pl.DataFrame([*columns, pl.Series(PLACE, lines, pl.Int64)])
+
+
 def _rows(
     stream: TextIO, source: str, layout: Layout, header: list[str], above: int, separator: str, *, quoted: bool
 ) -> Table:
     places = layout.places(header, source)
     pick, width = itemgetter(*places.values()), len(header)
-    schema = pl.Schema(dict.fromkeys(places, pl.String) | {PLACE: pl.Int64})
     stream.seek(0)
     reader = csv.reader(
         islice(stream, above + 1, None),
@@ -55,7 +59,7 @@ def _rows(
         skipinitialspace=True,
         strict=True,
     )
-    frames, chunk, too_wide, next_line = [], [], [], above + 2
+    frames, cells, lines, too_wide, next_line = [], list[str](), list[int](), [], above + 2
     try:
         for row in reader:
             line, next_line = next_line, above + 2 + reader.line_num
@@ -65,15 +69,16 @@ def _rows(
                     continue
                 row += [""] * (width - len(row))
             if any(row):
-                chunk.append((*pick(row), line))
-            if len(chunk) == CHUNK_ROWS:
-                frames.append(pl.DataFrame(chunk, schema, orient="row"))
-                chunk = []
+                cells += pick(row) if len(places) > 1 else [pick(row)]
+                lines.append(line)
+                if len(lines) == CHUNK_ROWS:
+                    frames.append(_frame(cells, lines, list(places)))
+                    cells, lines = [], []
     except csv.Error as error:
         raise InputError(
             f"{source}, line {next_line}: {error}. Close the quoted cell, and double any quote inside it."
         ) from error
-    frame = pl.concat([*frames, pl.DataFrame(chunk, schema, orient="row")])
+    frame = pl.concat([*frames, _frame(cells, lines, list(places))])
     reason = "more cells than the header (quote a cell that holds the separator)"
     return Table(
         source, layout.kind, "line", frame, [Problem(reason, len(too_wide), f"line {n}") for n in too_wide[:1]]

@@ -1,5 +1,8 @@
 """Click logs and judgments as typed tables."""
 
+from collections.abc import Callable
+from functools import partial
+
 import polars as pl
 
 from querybag.inputs import values
@@ -35,25 +38,47 @@ def _judgments(source: Source, settings: Settings) -> list[Table]:
 def _clicks(source: Source, settings: Settings) -> list[Table]:
     tables = _read(source, settings, "clicks", CLICK_COLUMNS)
     for table in tables:
-        times = values.milliseconds(table.frame["timestamp"], settings.date_format, table.source)
-        convert(table, "timestamp", times, "a date (see the date_format setting)")
+        _convert_given(table, "timestamp", partial(_times, table, settings), "a date (see the date_format setting)")
         for name in ("position", "count"):
-            number = values.numbers(table.frame[name])
-            wrong = (number < 0) | (number > MAX_COUNT) | (number != number.round())
-            convert(table, name, number.set(wrong.fill_null(False), None).cast(pl.Int64), "a whole number, 0 or more")
-        unnamed = pl.col("id").is_null()
+            _convert_given(table, name, _whole_numbers, "a whole number, 0 or more")
+        unnamed, action = pl.col("id").is_null(), pl.col("action").str.to_lowercase()
         table.note(unnamed & pl.col("action").is_null(), "no id, so it counts as a search with no click", "query")
-        action = pl.col("action").str.to_lowercase()
         table.skip(unnamed & ~action.is_in(["search", "impression"]), "no id")
-        table.frame = table.frame.with_columns(
-            pl.col("count").fill_null(1),
-            action=pl.when(unnamed).then(pl.lit("search")).otherwise(action.fill_null("click")),
-            id=pl.col("id").fill_null(NO_DOCUMENT),
-            variant=pl.coalesce("variant", pl.col("query_id").str.extract(VARIANT_IN_QUERY_ID)),
-        )
+        _fill(table, "count", pl.lit(1, pl.Int64))
+        if table.frame["action"].count():
+            table.frame = table.frame.with_columns(action)
+        _fill(table, "action", pl.lit("click"))
+        if table.frame["id"].has_nulls():
+            searched = pl.when(unnamed).then(pl.lit("search")).otherwise("action")
+            table.frame = table.frame.with_columns(pl.col("id").fill_null(NO_DOCUMENT), action=searched)
+        if table.frame["query_id"].count():
+            _fill(table, "variant", pl.col("query_id").str.extract(VARIANT_IN_QUERY_ID))
         table.skip(~pl.col("action").is_in(list(settings.actions)), "unknown action (weigh it in [actions])", "action")
         table.skip(pl.col("count") == 0, "a count of 0")
     return tables
+
+
+def _times(table: Table, settings: Settings, cells: pl.Series) -> pl.Series:
+    return values.milliseconds(cells, settings.date_format, table.source)
+
+
+def _whole_numbers(cells: pl.Series) -> pl.Series:
+    number = values.numbers(cells)
+    wrong = (number < 0) | (number > MAX_COUNT) | (number != number.round())
+    return number.set(wrong.fill_null(False), None).cast(pl.Int64)
+
+
+def _convert_given(table: Table, name: str, read: Callable[[pl.Series], pl.Series], expected: str) -> None:
+    if table.frame[name].count():
+        convert(table, name, read(table.frame[name]), expected)
+    else:
+        table.frame = table.frame.with_columns(pl.lit(None, pl.Int64).alias(name))
+
+
+def _fill(table: Table, name: str, value: pl.Expr) -> None:
+    """A column that is one literal takes no room, however long the log."""
+    filled = pl.col(name).fill_null(value) if table.frame[name].count() else value
+    table.frame = table.frame.with_columns(filled.alias(name))
 
 
 def _read(source: Source, settings: Settings, kind: str, columns: tuple[str, ...]) -> list[Table]:
@@ -62,7 +87,8 @@ def _read(source: Source, settings: Settings, kind: str, columns: tuple[str, ...
         table.skip(~pl.col("query").fill_null("").str.contains(r"[\p{L}\p{Nd}]"), "no word in the query")
         table.skip(pl.col("query").str.len_chars() > MAX_QUERY_CHARACTERS, "the query is too long", "query")
         codes = {name: language_code(name) for name in table.frame["language"].drop_nulls().unique()}
-        table.frame = table.frame.with_columns(pl.col("language").replace(codes))
+        if codes:
+            table.frame = table.frame.with_columns(pl.col("language").replace(codes))
     return tables
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from querybag.inputs.delimited import read_delimited
-from querybag.inputs.table import LIST_SEPARATOR, PLACE, Layout, Table
+from querybag.inputs.table import LIST_SEPARATOR, PLACE, Layout, Table, by_blocks
 from querybag.schema.errors import InputError
 
 Source = Any
@@ -36,14 +36,16 @@ def read_tables(source: Source, layout: Layout, encoding: str) -> list[Table]:
     """A table for each file or frame, with every column of the layout, trimmed, and null where empty."""
     tables = [_read(part, layout, encoding) for part in _parts(source, layout.kind)]
     for table in tables:
-        table.frame = table.frame.select(
-            PLACE,
-            *(
-                (pl.col(name) if name in table.frame else pl.lit("")).str.strip_chars().replace("", None).alias(name)
-                for name in (*layout.required, *layout.optional)
-            ),
-        ).filter(pl.any_horizontal(pl.exclude(PLACE).is_not_null()))
+        given, names = [name for name in table.frame.columns if name != PLACE], (*layout.required, *layout.optional)
+        for name in names:  # one at a time, as each is copied
+            cells = by_blocks(table.frame[name], _trimmed) if name in given else pl.lit(None, pl.String)
+            table.frame = table.frame.with_columns(cells.alias(name))
+        table.frame = table.frame.select(PLACE, *names).filter(pl.any_horizontal(pl.col(given).is_not_null()))
     return tables
+
+
+def _trimmed(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().replace("", None)
 
 
 def _is_one(source: Source) -> bool:

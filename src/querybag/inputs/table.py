@@ -1,6 +1,6 @@
 """One input as a frame of strings, with an account of the rows that could not be used."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -10,6 +10,12 @@ from querybag.schema.reports import InputReport, Problem
 
 PLACE = "_place"  # the column that holds each row's line or row number
 LIST_SEPARATOR = "\x1f"  # between the items of a cell that was a list
+BLOCK_ROWS = 500_000
+
+
+def by_blocks(cells: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """So that the steps of a conversion never copy the whole of a long column."""
+    return pl.concat(convert(cells[start : start + BLOCK_ROWS]) for start in range(0, len(cells) or 1, BLOCK_ROWS))
 
 
 @dataclass(frozen=True)
@@ -63,8 +69,9 @@ class Table:
     def skip(self, condition: pl.Expr | pl.Series, reason: str, column: str | None = None) -> None:
         """Leave out the rows that meet a condition, and count them."""
         condition = condition.fill_null(False)
-        self.skipped += self._problems(condition, reason, column)
-        self.frame = self.frame.filter(~condition)
+        if problems := self._problems(condition, reason, column):
+            self.skipped += problems
+            self.frame = self.frame.filter(~condition)
 
     def note(self, condition: pl.Expr | pl.Series, reason: str, column: str | None = None) -> None:
         """Count rows that are used in spite of a fault."""

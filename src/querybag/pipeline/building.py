@@ -13,6 +13,7 @@ from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
 from querybag.inputs.toml import Toml
 from querybag.pipeline.checkpoints import Checkpoints
+from querybag.pipeline.cluster import Workers
 from querybag.pipeline.corpus import Corpus, vectors_of
 from querybag.pipeline.embedding import embed, make_space
 from querybag.pipeline.enriching import with_values
@@ -36,6 +37,7 @@ def build_index(
     spans: Source,
     rules: Toml | None,
     settings: Settings,
+    workers: Workers,
     progress: Progress,
 ) -> Training:
     listed, catalog_reports = read_catalog(catalog_from(catalog, settings), settings)
@@ -56,14 +58,24 @@ def build_index(
         space = make_space(store, settings, _space_of_same_encoder(before, settings), progress)
         encoder = Encoder(store.part("space", space))
         checkpoints = Checkpoints(store)
-        documents = embed(listed, departed, database.each_document(), space, encoder, settings, progress, checkpoints)
+        documents = embed(
+            listed,
+            departed,
+            database.each_document(),
+            space,
+            encoder,
+            settings,
+            progress,
+            checkpoints,
+            workers.embedder,
+        )
         vectors = vectors_of(documents[: len(listed)], encoder)
         generation = make_generation(number, space, sorted(listed.items()), vectors, settings, progress)
         if before and before.enriched:
             generation = with_values(generation, check_fields(generation, progress)[0], progress)
 
         corpus = Corpus.of(generation, documents[len(listed) :], encoder)
-        feedback = corpus.feedback(evidence)
+        feedback = corpus.feedback(evidence, workers.counter)
         learned = Learner(corpus, progress).learn(feedback, evidence.labelled(), number)
 
         with publishing(store, database, generation, learned.model, progress):

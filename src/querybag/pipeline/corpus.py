@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import vstack
 
+from querybag.bags.counting import Counter
 from querybag.bags.feedback import Feedback
 from querybag.bags.heirs import inherited
 from querybag.encoders.encoder import Encoder
@@ -41,8 +42,8 @@ class Corpus:
             vstack([listed.labels.matrix(), labels.matrix()], format="csr"),
         )
 
-    def feedback(self, evidence: Evidence) -> Feedback:
-        feedback = Feedback.of(evidence, self.ids, self.languages, self.generation.settings)
+    def feedback(self, evidence: Evidence, counter: Counter = map) -> Feedback:
+        feedback = Feedback.of(evidence, self.ids, self.languages, self.generation.settings, counter=counter)
         return inherited(feedback, self.vectors, len(self.generation))
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from querybag.bags.feedback import Feedback, query_key
+from querybag.bags.feedback import Feedback
 from querybag.bags.usage import Usage
 from querybag.evaluation.cases import cases_of
 from querybag.evaluation.experiment import compare_modes
@@ -27,6 +27,7 @@ from querybag.schema.reports import Evaluation
 from querybag.search.searcher import Searcher
 from querybag.search.snapshot import Model, Snapshot
 from querybag.store.columns import Lookup
+from querybag.text.terms import query_key
 from querybag.understanding.composing import Composer
 from querybag.understanding.floors import Floors
 from querybag.understanding.interpreter import DEFAULT_BLEND, CatalogLessons, QueryModel
@@ -112,6 +113,7 @@ class Learner:
         held_out = None
         reporting = cases_of(feedback.between(CHOICE_END, 1), self.corpus.ids, MAX_REPORT_QUERIES)
         if len(reporting) >= MIN_REPORT_QUERIES:
+            self._rememberer.encode_ahead(case.query for case in reporting)
             held_out = compare_modes(
                 self.searcher(model, feedback.between(0, CHOICE_END)), reporting, {}, self._progress
             )
@@ -139,6 +141,7 @@ class Learner:
         cases = (
             cases_of(feedback, self.corpus.ids, MAX_COMPOSING_QUERIES) if len(self._catalog.composer.vectors) else []
         )
+        self._rememberer.encode_ahead(case.query for case in cases)
         plain = replace(self._catalog, composer=Composer.none())
         searchers = self.searcher(cold), self.searcher(replace(cold, queries=replace(cold.queries, catalog=plain)))
         if len(cases) >= MIN_EXAMPLES and is_worse(*searchers, cases, "Checking composed vectors", self._progress):

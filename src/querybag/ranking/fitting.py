@@ -11,10 +11,12 @@ from querybag.ranking import columns
 from querybag.ranking.ranker import MAX_DEPTH, Ranker, Trees
 from querybag.schema.progress import Progress
 from querybag.store.columns import offsets_of
+from querybag.store.vectors import top
 
 PRIOR_QUERIES = 20.0  # how many queries' worth of evidence the default formula counts as
 LEVELS = 12  # LightGBM takes whole-number labels
 QUERIES_PER_TREE, MAX_TREES = 25, 160
+CONTENDERS = 64  # of a window, for the trees to learn from; the others hardly ever reach the first page
 _BOOSTING = {
     "objective": "lambdarank",
     "label_gain": list(range(LEVELS + 1)),
@@ -50,6 +52,8 @@ def fit_ranker(examples: Sequence[Example], seed: int, progress: Progress) -> Ra
     weights = np.array([example.weight for example in examples])
     weights /= weights.mean()
     linear = _fit_linear(matrix, gains, sizes, weights)
+    kept = _contenders(matrix @ linear, sizes)
+    matrix, gains, sizes = matrix[kept], gains[kept], np.minimum(sizes, CONTENDERS)
     count = min(len(examples) // QUERIES_PER_TREE + 1, MAX_TREES)
     booster = lightgbm.train(
         _BOOSTING | {"seed": seed % 2**31, "num_threads": cores()},
@@ -64,6 +68,12 @@ def fit_ranker(examples: Sequence[Example], seed: int, progress: Progress) -> Ra
         callbacks=[lambda state: progress("Learning to rank", state.iteration + 1, count)],
     )
     return Ranker("learned", linear, Trees.of(booster.dump_model()["tree_info"]))
+
+
+def _contenders(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The rows that the formula puts first in each window."""
+    windows = zip(offsets_of(sizes).tolist(), sizes.tolist(), strict=False)
+    return np.concatenate([start + top(scores[start : start + size], CONTENDERS, -np.inf) for start, size in windows])
 
 
 def _fit_linear(matrix: np.ndarray, gains: np.ndarray, sizes: np.ndarray, weights: np.ndarray) -> np.ndarray:

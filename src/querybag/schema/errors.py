@@ -42,3 +42,7 @@ def needing(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise ConfigError(f'This needs an extra. In a clone of querybag, run: pip install ".[{extra}]"') from error
+
+
+class ClusterError(QuerybagError):
+    """A Ray cluster cannot be reached, or has failed."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 
 from querybag.retrieval.conditions import read_filter
 from querybag.retrieval.facets import count_values
-from querybag.retrieval.fields import column_of
+from querybag.retrieval.fields import Column, column_of
 from querybag.retrieval.filters import all_passing, passing
 from querybag.retrieval.generation import Generation
 from querybag.schema.requests import Request
@@ -16,7 +17,7 @@ from querybag.search.matches import Matches, Scored
 from querybag.store.lists import among, union
 
 Key = Callable[[np.ndarray], np.ndarray]  # of some places; least first
-_SORTED_WHOLE = 256
+_SORTED_WHOLE = 64
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,12 @@ class Pager:
 
     def ordered(self, rows: np.ndarray, scores: np.ndarray, groups: np.ndarray | None, count: int) -> np.ndarray:
         """The places of the first `count`, each the first of its group."""
-        sorts = [*self._sorts, None, (self._generation.columns["id"], False)]
 
-        def key(sort: int) -> Key:
-            if (by := sorts[sort]) is None:
-                return lambda places: -scores[places]
-            return lambda places: by[0].sort_keys(rows[places], descending=by[1])
+        def key(column: Column, descending: bool) -> Key:
+            return lambda places: column.sort_keys(rows[places], descending=descending)
 
-        keys, depth = list(map(key, range(len(sorts)))), count
+        keys = [*starmap(key, self._sorts), lambda places: -scores[places], lambda places: self._by_id(rows[places])]
+        depth = count
         while True:
             places = _first(np.arange(len(rows)), keys, depth)
             if groups is not None:
@@ -87,6 +86,10 @@ class Pager:
             if len(places) >= count or depth >= len(rows):
                 return places[:count]
             depth *= 8
+
+    def _by_id(self, rows: np.ndarray) -> np.ndarray:
+        generation = self._generation
+        return rows if len(generation) == generation.settled else generation.columns["id"].sort_keys(rows)
 
     def _related(self, matches: Matches, shown: np.ndarray, count: int) -> Scored:
         """The candidates that were ranked anyway, and if those are too few, the nearest of all that pass the filter."""
@@ -104,7 +107,7 @@ class Pager:
 
     def _others(self, rows: np.ndarray, scores: np.ndarray, shown: np.ndarray, count: int) -> Scored:
         """The best of some rows, but no variant of what is shown."""
-        order = np.lexsort((self._generation.columns["id"].sort_keys(rows), -scores))
+        order = np.lexsort((self._by_id(rows), -scores))
         if (groups := self.groups(np.append(shown, rows[order]))) is not None:
             firsts = np.sort(np.unique(groups, return_index=True)[1])
             order = order[firsts[firsts >= len(shown)] - len(shown)]

@@ -7,9 +7,10 @@ import hashlib
 import json
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
-from querybag.inputs.table import PLACE, Table
+from querybag.inputs.table import PLACE, Table, by_blocks
 from querybag.schema.settings import NO_DOCUMENT
 
 _COMMON = {"change": pl.Int64, "query": pl.String, "id": pl.String, "language": pl.String}
@@ -32,13 +33,21 @@ class People:
     forgotten: dict[int, int]  # a user or session -> when
 
     def pseudonym(self, column: str, name: str) -> int:
-        digest = hashlib.blake2b(name.encode(), digest_size=8, key=self.secret, person=column.encode()).digest()
-        return int.from_bytes(digest, signed=True)
+        return self.pseudonyms(pl.Series(column, [name])).item()
 
     def pseudonyms(self, names: pl.Series) -> pl.Series:
-        distinct = names.drop_nulls().unique()
-        hashes = pl.Series([self.pseudonym(names.name, name) for name in distinct], dtype=pl.Int64)
-        return names.replace_strict(distinct, hashes, default=None, return_dtype=pl.Int64)
+        keyed = hashlib.blake2b(digest_size=8, key=self.secret, person=names.name.encode())
+
+        def digest(name: bytes) -> bytes:
+            (own := keyed.copy()).update(name)
+            return own.digest()
+
+        def hashed(block: pl.Series) -> pl.Series:
+            distinct = block.drop_nulls().unique()
+            hashes = np.frombuffer(b"".join(map(digest, distinct.cast(pl.Binary).to_list())), ">i8").astype(np.int64)
+            return block.replace_strict(distinct, pl.Series(hashes), default=None, return_dtype=pl.Int64)
+
+        return by_blocks(names, hashed)
 
     def is_forgotten(self) -> pl.Expr:
         """What they did afterwards is new."""
@@ -77,7 +86,8 @@ class Evidence:
             return replace(self, judgments=pl.concat([self.judgments, self._new_judgments(table, change)]))
         if table.kind == "spans":
             return replace(self, spans=pl.concat([self.spans, self._new_spans(table, change)]))
-        return replace(self, events=pl.concat([self.events, self._new_events(table, change, people)]))
+        events = self._new_events(table, change, people)
+        return replace(self, events=pl.concat([self.events, events]) if len(self.events) else events)
 
     def _new_spans(self, table: Table, change: int) -> pl.DataFrame:
         held = self.spans.unique("query", keep="last")
@@ -93,15 +103,18 @@ class Evidence:
 
     def _new_events(self, table: Table, change: int, people: People) -> pl.DataFrame:
         """Like rows within one file are separate events. Across files, the file that has most of them stands."""
-        held = self.events.group_by(_EVENT_IDENTITY).agg(held=pl.col("count").sum())
-        beyond_held = pl.col("count").cum_sum().over(_EVENT_IDENTITY, order_by=PLACE) - pl.col("held").fill_null(0)
-        table.frame = table.frame.with_columns(
-            people.pseudonyms(table.frame[n]) for n in ("user", "session", "query_id")
-        )
+        for name in ("user", "session", "query_id"):
+            is_given = table.frame[name].count()
+            hashed = people.pseudonyms(table.frame[name]) if is_given else pl.lit(None, pl.Int64).alias(name)
+            table.frame = table.frame.with_columns(hashed)
         if people.forgotten:
             table.skip(people.is_forgotten(), "its user was forgotten")
-        table.frame = table.frame.join(
-            held, _EVENT_IDENTITY, "left", nulls_equal=True, maintain_order="left"
-        ).with_columns(count=pl.min_horizontal("count", beyond_held))
-        table.skip(pl.col("count") <= 0, "already counted")
+        # Only an event at one of the table's own times can be the same, so a day's file meets little of a long log.
+        times = pl.col("timestamp").is_in(table.frame["timestamp"].unique().implode(), nulls_equal=True)
+        if len(self.events) and len(same := self.events.filter(times)):
+            held = same.group_by(_EVENT_IDENTITY).agg(held=pl.col("count").sum())
+            beyond = pl.col("count").cum_sum().over(_EVENT_IDENTITY, order_by=PLACE) - pl.col("held").fill_null(0)
+            table.frame = table.frame.join(held, _EVENT_IDENTITY, "left", nulls_equal=True, maintain_order="left")
+            table.frame = table.frame.with_columns(count=pl.min_horizontal("count", beyond))
+            table.skip(pl.col("count") <= 0, "already counted")
         return table.frame.with_columns(change=change).select(EVENTS.names()).cast(EVENTS)

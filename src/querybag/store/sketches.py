@@ -169,12 +169,11 @@ def _from_clusters(
     size, read, floor, latest = 0, 0, np.float32(-np.inf), np.empty(room, np.float32)
     for turn, cluster in enumerate(order):
         start, end, following = offsets[cluster], offsets[cluster + 1], offsets[order[min(turn + 1, len(order) - 1)]]
-        for line in range(8):
-            prefetch(signs, following * len(planes) + 8 * line)
-        prefetch(scales, following)
         prefetch(rows, following)
         base, own_signs, own_scales, own_rows = bases[cluster], signs[start:end], scales[start:end], rows[start:end]
         for place in range(end - start):
+            prefetch(signs, (following + place) * len(words))  # the next cluster is somewhere else
+            prefetch(scales, following + place)
             levels = np.float32(total - 2 * _against(own_signs, words, place, planes))
             latest[place] = base + own_scales[place] * step * levels
         for place in range(end - start):

@@ -39,6 +39,10 @@ def wording(tokens: list[Token]) -> str:
     return " ".join(token.written for token in tokens)
 
 
+def query_key(tokens: list[Token], language: str) -> int:
+    return key_of(f"{language}:{wording(tokens)}")
+
+
 def family(tokens: list[Token]) -> str:
     """The same for every reordering and inflection of a query."""
     return " ".join(sorted({token.stem for token in tokens}))

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import regex
 
-from querybag.bags.feedback import query_key
 from querybag.encoders.encoder import Encoder
 from querybag.retrieval.generation import Statistics
 from querybag.store.vectors import top, unit
 from querybag.text import grammar, terms
 from querybag.text.analyzer import Token, analyze, language_code
 from querybag.text.folding import fold, unfolded
+from querybag.text.terms import query_key
 from querybag.understanding.composing import Composer
 from querybag.understanding.floors import Floors
 from querybag.understanding.memory import Memory

@@ -1,6 +1,6 @@
 """Feedback to a `Memory`. Training does this for several parts of the feedback, so shared work is done once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -72,6 +72,11 @@ class Rememberer:
             self._encoded[query] = self._encoder.query(query)
         return self._encoded[query]
 
+    def encode_ahead(self, queries: Iterable[str], progress: Progress = silent) -> None:
+        """Together is several times as fast."""
+        new = sorted(set(queries) - self._encoded.keys())
+        self._encoded |= zip(new, self._encoder.queries(new, progress), strict=True)
+
     def bags(self, feedback: Feedback) -> Bags:
         return make_bags(feedback, self._ids, self._vectors, self._generation.settings.half_life_days)
 
@@ -128,8 +133,7 @@ class Rememberer:
 
     def _bases(self, queries: list[tuple[str, str]], progress: Progress) -> np.ndarray:
         composed = {query: vector for query in queries if (vector := self._composed(*query)) is not None}
-        new = sorted({query[0] for query in queries if query not in composed} - self._encoded.keys())
-        self._encoded |= zip(new, self._encoder.queries(new, progress), strict=True)
+        self.encode_ahead((query[0] for query in queries if query not in composed), progress)
         vectors = [composed[query] if query in composed else self._encoded[query[0]] for query in queries]
         return np.array(vectors, np.float32).reshape(-1, self._encoder.dimensions)
 

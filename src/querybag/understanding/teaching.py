@@ -5,6 +5,7 @@ where the documents are whitened, and starts each part at the mean of the docume
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from querybag.retrieval.documents import BODY, Documents
 from querybag.schema.progress import Progress, tracked
 from querybag.store.columns import Lookup, offsets_of
 from querybag.store.compiled import compiled
+from querybag.store.lists import union
 from querybag.store.vectors import Vectors
 from querybag.text.analyzer import Token
 from querybag.understanding.bridge import whitening
@@ -50,7 +52,7 @@ class Teacher:
         whiten = whitening(sample - mean, RIDGE)
         self._whiten = whiten / max(float(np.linalg.norm((sample - mean) @ whiten, axis=1).mean()), 1.0)
         self._targets = vectors.mapped(lambda block: (block - mean) @ self._whiten)
-        self._word_parts = [stem_parts(stem) for stem in documents.lexicon.stems]
+        self._word_parts = _flat([stem_parts(stem) for stem in documents.lexicon.stems])
 
     def from_catalog(self, progress: Progress) -> QueryTable:
         random = np.random.default_rng(self._seed)
@@ -61,7 +63,7 @@ class Teacher:
         batches = (
             self._invented(BATCH, words, rows, random) for _ in tracked(range(steps), "Learning the catalog", progress)
         )
-        return self._trained(rows, table, batches, steps, random)
+        return QueryTable(rows, self._trained(table, batches, steps, random))
 
     def from_bags(self, start: QueryTable, bags: Bags, queries: list[list[Token]], members: np.ndarray) -> QueryTable:
         """Go on from the catalog's table. `members` gives each of the bags' documents its place in `vectors`."""
@@ -77,16 +79,20 @@ class Teacher:
         known = start.rows.keys_by_value()
         new = np.setdiff1d(np.concatenate(parts), known)[:MAX_ROWS]
         rows = Lookup.of_rows(np.concatenate([known, new]))
-        table = np.zeros((len(rows), len(self._whiten)), np.float32)
-        table[: len(known)] = start.vectors[:] @ np.linalg.inv(self._whiten.T)
-        words, asked = _matrix(self._word_parts, rows), _matrix(parts, rows)
+        words, asked = _matrix(self._word_parts, rows), _matrix(_flat(parts), rows)
 
         def batch(step: int) -> Batch:
             inputs, wanted = self._invented(BAG_BATCH - real, words, rows, random)
             found = members[bags.members.items[draws[step]]]
             return vstack([inputs, asked[places[step]]], format="csr"), np.concatenate([wanted, found])
 
-        return self._trained(rows, table, map(batch, range(BAG_STEPS)), BAG_STEPS, random)
+        batches = list(map(batch, range(BAG_STEPS)))
+        used = union(*(inputs.indices for inputs, _ in batches))  # the other rows stay as they are
+        vectors = Vectors.joined([start.vectors, Vectors.of(np.zeros((len(new), len(self._whiten))))])
+        table = vectors[used] @ np.linalg.inv(self._whiten.T)
+        taught = self._trained(table, ((inputs[:, used], wanted) for inputs, wanted in batches), BAG_STEPS, random)
+        vectors.codes[used], vectors.scales[used] = taught.codes, taught.scales
+        return QueryTable(rows, vectors)
 
     def _starting_point(self) -> tuple[np.ndarray, np.ndarray]:
         """The commonest parts, each at the mean of its documents. A pair has to occur twice."""
@@ -94,8 +100,10 @@ class Teacher:
         if not len(terms):
             return np.empty(0, np.int64), np.empty((0, len(self._whiten)), np.float32)
         pairs = pair_parts(terms[documents.words])
-        occurrences = np.repeat(3 * np.bincount(documents.words), [len(parts) for parts in self._word_parts])
-        counts = Lookup.of_sums(np.concatenate([*self._word_parts, pairs]), np.append(occurrences, np.ones(len(pairs))))
+        occurrences = np.repeat(3 * np.bincount(documents.words), np.diff(self._word_parts[1]))
+        counts = Lookup.of_sums(
+            np.concatenate([self._word_parts[0], pairs]), np.append(occurrences, np.ones(len(pairs)))
+        )
         commonest = np.argsort(-counts.values, kind="stable")[:MAX_ROWS]
         keys = counts.keys[commonest[counts.values[commonest] > 1]]
         rows = Lookup.of_rows(keys)
@@ -121,9 +129,7 @@ class Teacher:
         inputs = _incidence(np.where(used, chosen, -1).ravel(), starts * MAX_WORDS, words.shape[0]) @ words
         return inputs + _incidence(pairs.ravel(), starts * (MAX_WORDS - 1), len(rows)), wanted
 
-    def _trained(
-        self, rows: Lookup, table: np.ndarray, batches: Iterable[Batch], steps: int, random: np.random.Generator
-    ) -> QueryTable:
+    def _trained(self, table: np.ndarray, batches: Iterable[Batch], steps: int, random: np.random.Generator) -> Vectors:
         squares = np.zeros(len(table), np.float32)
         for step, (inputs, wanted) in enumerate(batches):
             negatives = random.integers(len(self._documents), size=len(wanted))
@@ -139,7 +145,7 @@ class Teacher:
             users = inputs.T.tocsr()
             offsets, uses = users.indptr.astype(np.int64), users.indices.astype(np.int64)
             _adagrad(table, squares, offsets, uses, slopes, np.float32(RATE * (1 - step / steps)))
-        return QueryTable(rows, Vectors.of(table @ self._whiten.T))
+        return Vectors.of(table @ self._whiten.T)
 
 
 def _incidence(columns: np.ndarray, offsets: np.ndarray, width: int) -> Any:
@@ -149,8 +155,13 @@ def _incidence(columns: np.ndarray, offsets: np.ndarray, width: int) -> Any:
     return matrix
 
 
-def _matrix(parts: Sequence[Sequence[int] | np.ndarray], rows: Lookup) -> Any:
-    return _incidence(rows[np.concatenate([np.empty(0, np.int64), *parts])], offsets_of(map(len, parts)), len(rows))
+def _flat(parts: Sequence[Sequence[int] | np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """All the keys, and where each text's start."""
+    return np.fromiter(chain.from_iterable(parts), np.int64), offsets_of(map(len, parts))
+
+
+def _matrix(parts: tuple[np.ndarray, np.ndarray], rows: Lookup) -> Any:
+    return _incidence(rows[parts[0]], parts[1], len(rows))
 
 
 @compiled
