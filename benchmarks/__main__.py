@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import datasets, relevance, understanding
+from benchmarks.calls import run_calls
 from benchmarks.checks import Check, Table
 from benchmarks.enrichment import run_enrichment
 from benchmarks.entities import run_entities
+from benchmarks.scale import run_clicks, run_million
 from benchmarks.speed import run_speed
 
-PARTS = (*datasets.NAMES, "queryner", "fashion", "speed")
+PARTS = (*datasets.NAMES, "queryner", "fashion", "speed", "million", "clicks", "calls")
 
 
 def print_table(table: Table) -> None:
@@ -20,12 +22,18 @@ def print_table(table: Table) -> None:
     print(f"\n| {table.title} | {' | '.join(measures)} |\n|---|{'---|' * len(measures)}")
     for method, row in table.figures.items():
         cells = (f"{row[measure]:{'d' if isinstance(row[measure], int) else '.4f'}}" for measure in measures)
-        print(f"| {method} | {' | '.join(cells)} |", flush=True)
+        print(f"| {method} | {' | '.join(cells).replace('nan', '')} |", flush=True)
 
 
 def run(name: str, scratch: Path, options: argparse.Namespace) -> Iterator[Table]:
     if name == "speed":
-        yield from run_speed(options.data, scratch)
+        yield from run_speed(options.data, scratch, options.cache)
+    elif name == "million":
+        yield from run_million(options.data, scratch)
+    elif name == "clicks":
+        yield run_clicks(options.data, scratch)
+    elif name == "calls":
+        yield run_calls(options.data, scratch)
     elif name == "queryner":
         yield run_entities(options.data, scratch, options.seed, tune=options.tune)
     elif name == "fashion":  # it has no split, so tuning damages other rows

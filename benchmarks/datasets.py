@@ -50,6 +50,13 @@ def load(folder: Path, name: str) -> Dataset:
     return Dataset(name, *tables)
 
 
+def electronics(folder: Path) -> tuple[pl.DataFrame, list[str]]:
+    """A catalog, and real queries with no labels, in a fixed random order."""
+    catalog = pl.read_csv(folder / "electronics" / "catalog.csv", infer_schema=False).rename({"sku": "id"})
+    queries = (folder / "electronics" / "queries.txt").read_text(encoding="utf-8").splitlines()
+    return catalog, sorted({query for query in queries if plain(query)}, key=_draw)
+
+
 def _load_beir(folder: Path) -> Dataset:
     corpus = pl.read_ndjson(folder / "corpus.jsonl", schema=dict.fromkeys(["_id", "title", "text"], pl.String))
     queries = pl.read_ndjson(folder / "queries.jsonl", schema=dict.fromkeys(["_id", "text"], pl.String))

@@ -1,9 +1,20 @@
-"""A generated click log: heavy heads and long tails of queries and users, with sessions, times and positions."""
+"""A generated click log: heavy heads and long tails of queries and users, with sessions, times and positions.
 
+As a program, it takes an index and a log, and goes from the file to bags as `train` does.
+"""
+
+import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+
+from querybag.bags.weighing import make_bags
+from querybag.inputs.feedback import read_feedback
+from querybag.pipeline.corpus import Corpus
+from querybag.pipeline.intake import take_in
+from querybag.search.following import Follower
+from querybag.store.folder import Store
 
 ROWS_PER_QUERY, ROWS_PER_USER, ROWS_PER_SESSION = 10, 12, 3  # that there can be; not all are drawn
 PAGE, DAYS = 20, 90
@@ -35,3 +46,15 @@ def write_log(catalog: pl.DataFrame, rows: int, file: Path) -> None:
         user=pl.format("u{}", "user"),
         session=pl.format("s{}", "session"),
     ).write_csv(file)
+
+
+def to_bags(folder: str, file: str) -> int:
+    view = Follower(store := Store(folder)).view()
+    corpus, settings = Corpus.of(view.generation, [], view.encoder), view.generation.settings
+    with store.database() as database:
+        evidence = take_in(database, read_feedback(None, file, settings), corpus.ids, 1, settings)
+    return len(make_bags(corpus.feedback(evidence), corpus.ids, corpus.vectors, settings.half_life_days))
+
+
+if __name__ == "__main__":
+    print(f"{to_bags(*sys.argv[1:]):,} bags")

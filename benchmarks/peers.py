@@ -1,8 +1,10 @@
 """What a search engineer would use instead. Each peer turns a data set into a run."""
 
 import json
+import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import bm25s
@@ -18,6 +20,7 @@ from benchmarks.measures import Run, measure
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DEPTH = 100
+WARM_STEPS, TIMED_STEPS = 20, 40
 BM25_SETTINGS = ((1.2, 0.75), (0.6, 0.4))
 STEMMER = Stemmer.Stemmer("english")
 
@@ -100,8 +103,25 @@ class Peers:
 
     def fine_tuned(self) -> Run:
         """The usual recipe: both sides, in-batch negatives (MNRL), two epochs in batches of 32."""
+        model = SentenceTransformer(ENCODER, device="cpu")
+        for _ in self._tuning(model, bf16=True):
+            pass
+        return self._dense_run(model.eval(), self.data.texts())
+
+    def fine_tuning_seconds(self) -> float:
+        """From a sample of its steps, in whichever precision is faster here."""
+        seconds = []
+        for bf16 in (True, False):
+            steps = self._tuning(SentenceTransformer(ENCODER, device="cpu"), bf16=bf16)
+            count, start = list(islice(steps, WARM_STEPS))[-1], time.perf_counter()
+            list(islice(steps, TIMED_STEPS))
+            seconds.append((time.perf_counter() - start) / TIMED_STEPS * count)
+        return min(seconds)
+
+    def _tuning(self, model: SentenceTransformer, *, bf16: bool) -> Iterator[int]:
+        """After each step, how many there are in all."""
         torch.manual_seed(0)
-        model = SentenceTransformer(ENCODER, device="cpu").train()
+        model.train()
         texts = dict(zip(self.ids, self.data.texts(), strict=True))
         batches = [batch for _ in range(2) for batch in torch.randperm(len(self.pairs)).split(32)]
         optimizer = torch.optim.AdamW(model.parameters(), lr=2e-5, fused=True)
@@ -110,7 +130,7 @@ class Peers:
         )
         for batch in batches:
             queries, documents = zip(*(self.pairs[place] for place in batch), strict=True)
-            with torch.autocast("cpu", torch.bfloat16):
+            with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
                 left, right = (
                     model(model.preprocess(side))["sentence_embedding"]
                     for side in (list(queries), [texts[document] for document in documents])
@@ -119,7 +139,7 @@ class Peers:
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
-        return self._dense_run(model.eval(), self.data.texts())
+            yield len(batches)
 
     def _bm25_runs(self, texts: list[str]) -> list[Run]:
         runs = []

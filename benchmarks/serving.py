@@ -42,14 +42,14 @@ def serving(folder: Path, *options: object, token: str = TOKEN) -> Iterator[Serv
             service = Service(address[0], run, [])
             reader = threading.Thread(target=service.log.extend, args=[run.stderr], daemon=True)
             reader.start()
-            _wait_for(service)
+            wait_for(service)
             yield service
         finally:
             run.terminate()
         reader.join()
 
 
-def _wait_for(service: Service) -> None:
+def wait_for(service: Service) -> None:
     deadline = time.monotonic() + START_SECONDS
     with service.client() as client:
         while service.process.poll() is None and time.monotonic() < deadline:

@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; progress and errors go to standard error."""
 
+import gc
 import io
 import sys
 
@@ -9,6 +10,7 @@ from querybag.cli import asking, connecting, demo, learning, printing, running
 from querybag.schema.errors import QuerybagError
 
 MISTAKE = 2  # an exit code
+COLLECT_AFTER = 100_000  # new objects; with Python's 700, a short command spends a tenth of its time collecting
 
 app = typer.Typer(
     help="Learn what a site's queries mean from its catalog and clicks, and search better.",
@@ -42,8 +44,11 @@ for change in (
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a title may have letters that the terminal lacks
+    gc.set_threshold(COLLECT_AFTER)
     try:
         app()
     except QuerybagError as error:
         print(f"error: {printing.plain(error)}", file=sys.stderr)
         sys.exit(MISTAKE)
+    finally:
+        gc.freeze()  # or leaving would look through all that was imported

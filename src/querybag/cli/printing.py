@@ -1,6 +1,5 @@
 """Results and reports for a terminal."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from querybag.schema.reports import (
     TradeOffs,
     Training,
 )
-from querybag.schema.results import Explanation, Hit, Results, Understanding, as_json
+from querybag.schema.results import Explanation, Hit, Results, Understanding, dumps
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _TOP_ROWS, _TOP_VALUES, _WIDEST_CELL, _BAR = 5, 10, 60, 12
@@ -32,7 +31,7 @@ def say(*lines: str) -> None:
 
 
 def print_json(result: Any) -> None:
-    print(json.dumps(as_json(result)))
+    print(dumps(result))
 
 
 def print_table(header: list[str], rows: list[list[str]], *, text_columns: int = 1) -> None:

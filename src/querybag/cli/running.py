@@ -14,13 +14,16 @@ from querybag.schema.errors import InputError
 from querybag.schema.settings import ENGINE_SECONDS
 
 Ids = list[str] | None
+MAX_USUAL_WORKERS = 4  # each takes memory of its own
 
 
 def serve(
     folder: Folder,
     host: Host = "127.0.0.1",
     port: Port = 8000,
-    workers: Annotated[int, Option(metavar="N", min=1, max=256, help="Processes; one for each core is best.")] = 1,
+    workers: Annotated[
+        int | None, Option(metavar="N", min=1, max=256, help="By default one for each core, up to 4.")
+    ] = None,
     pictures: Annotated[Path | None, Option(metavar="DIR", help="Where the catalog's image paths start.")] = None,
     engine: Engine = None,
     policy: Policy = "first",
@@ -29,6 +32,7 @@ def serve(
     timeout: Annotated[float, Option(metavar="SECONDS", help="How long the engine may take.")] = ENGINE_SECONDS,
 ) -> None:
     """Serve an index or a bundle over HTTP, with a workbench at /. Writes need the token in QUERYBAG_TOKEN."""
+    from querybag.encoders.hardware import cores
     from querybag.server.running import Setup, serve
 
     def announce(address: str) -> None:
@@ -38,7 +42,7 @@ def serve(
         print(f"Serving on {address}{writes}", file=sys.stderr, flush=True)
 
     opening = connections(engine, policy, engine_query, vectors) | {"timeout": timeout}
-    serve(Setup(folder, pictures, opening), host, port, workers, announce)
+    serve(Setup(folder, pictures, opening), host, port, workers or min(cores(), MAX_USUAL_WORKERS), announce)
 
 
 def upsert(

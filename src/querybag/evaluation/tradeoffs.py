@@ -15,6 +15,7 @@ from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import TradeOff, TradeOffs
 from querybag.schema.requests import Request
+from querybag.search.head import Head
 from querybag.search.searcher import Searcher
 
 Given = TypeVar("Given")
@@ -40,7 +41,7 @@ def trade_offs(searcher: Searcher, given: list[str] | None, progress: Progress) 
     rows, exact_pages = [], None
     for level in tracked(sorted(efforts, reverse=True), "Timing", progress):
         effort = efforts[level]
-        search = Searcher(replace(snapshot, model=replace(snapshot.model, effort=effort))).search
+        search = Searcher(replace(snapshot, model=replace(snapshot.model, effort=effort, head=Head.of()))).search
         results, times = _timed(search, (Request(query, DEPTH) for query in asked))
         pages = [{hit.id for hit in own.hits} for own in results]
         exact_pages = exact_pages or pages

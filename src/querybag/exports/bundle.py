@@ -12,6 +12,7 @@ from querybag.retrieval.generation import compacted, hollowed
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress
 from querybag.search.following import Follower
+from querybag.search.head import Head
 from querybag.search.replica import Contents, is_bundle
 from querybag.store.folder import BUNDLE_POINTER, FORMAT_VERSION, flush
 from querybag.store.records import save_record
@@ -29,7 +30,7 @@ def write_bundle(follower: Follower, folder: Path, progress: Progress) -> None:
         version = folder / f"model-{snapshot.version}-{secrets.token_hex(4)}"
         generation, is_changed = snapshot.generation, follower.view().state.changed
         hollow = hollowed(compacted(generation, progress, snapshot.model.values) if is_changed else generation)
-        model = replace(snapshot.model, catalog_change=hollow.change)
+        model = replace(snapshot.model, catalog_change=hollow.change, head=Head.of())
         try:
             shutil.copytree(follower.store.part("space", hollow.space), version / "space")
             save_record(Contents(hollow, model, snapshot.rulebooks.rules.dumps()), version / "contents")

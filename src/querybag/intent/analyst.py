@@ -87,7 +87,8 @@ class Analyst:
         meaning = self.interpreter.understand(_less(wording, limit), pooled="pooling" not in without)
         tokens, prediction, documents = meaning.wording.tokens, meaning.prediction, self.generation.documents
         voted = self._memory.bags.keys[prediction.most_voted(2 * BAG_DEPTH)]  # deeper, as some will have departed
-        found = retrieve(self.nearest, tokens, meaning.vector, voted)
+        near = wording.shortlists.documents if wording.shortlists else None
+        found = retrieve(self.nearest, tokens, meaning.vector, voted, near)
         predicted = Forecast.of(documents, found)
 
         own, worth = prediction.own

@@ -8,8 +8,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import regex
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
 
 from querybag.store.columns import Strings
 from querybag.store.lists import Lists, among
@@ -96,6 +94,9 @@ class Suggestions:
         allowed = 0 if len(word) < 4 or not word.isalpha() else 1 if len(word) < 7 else 2
         if not tolerant or not allowed or len(exact):  # a word that is right is not taken for another
             return exact, np.zeros(len(exact))
+        from rapidfuzz import process
+        from rapidfuzz.distance import OSA
+
         sizes = range(len(word) - 1, len(word) + 2) if unfinished else [None]
         rows = (
             process.cdist([word], self._starts(size), scorer=OSA.distance, score_cutoff=allowed)[0] for size in sizes

@@ -19,11 +19,13 @@ from querybag.intent.tagging import Spans, fit_tagger
 from querybag.intent.taxonomy import Taxonomy
 from querybag.pipeline.choosing import best_blend, best_ranker, is_worse, window
 from querybag.pipeline.corpus import Corpus
+from querybag.pipeline.precomputing import head_of
 from querybag.ranking.fitting import Example, fit_ranker
 from querybag.ranking.ranker import Ranker
 from querybag.retrieval.nearest import EXACT, Effort
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import Evaluation
+from querybag.search.head import Head
 from querybag.search.searcher import Searcher
 from querybag.search.snapshot import Model, Snapshot
 from querybag.store.columns import Lookup
@@ -91,6 +93,7 @@ class Learner:
             usage=Usage.of(feedback.queries),
             suggestions=Suggestions.of([]),
             ranker=Ranker.of_formula("default"),
+            head=Head.of(),
             effort=Effort() if generation.settings.vector_overlap < 1 else EXACT,
         )
         self._check_composing(model, feedback.between(0, FIT_END))
@@ -119,7 +122,8 @@ class Learner:
             )
         model = replace(model, queries=replace(model.queries, memory=everything))
         phrases = phrases_of(self.searcher(model).interpreter, model.usage, generation)
-        return Learned(replace(model, suggestions=Suggestions.of(phrases)), tried, held_out)
+        head = head_of(self.searcher(model).snapshot, self._rememberer.encode, self._progress)
+        return Learned(replace(model, suggestions=Suggestions.of(phrases), head=head), tried, held_out)
 
     def searcher(self, model: Model, remembering: Feedback | None = None) -> Searcher:
         """A searcher on a model; with `remembering`, on what it learned but with only that feedback in its bags."""
@@ -129,7 +133,9 @@ class Learner:
             corpus = Corpus.of(generation, self.corpus.departed, self.corpus.encoder)
             rememberer = self._remembering(corpus, model.queries.catalog)
         if remembering is not None:
-            model = replace(model, queries=replace(model.queries, memory=rememberer.remember(remembering)))
+            model = replace(
+                model, queries=replace(model.queries, memory=rememberer.remember(remembering)), head=Head.of()
+            )
         return Searcher(Snapshot(generation, model, self.corpus.encoder), self._rememberer.encode)
 
     @staticmethod

@@ -41,6 +41,7 @@ class Statistics:
 @dataclass(frozen=True)
 class Generation:
     change: int  # it has the documents up to this change
+    made: int  # and was made with those up to this one
     space: str  # the fingerprint of its vectors' space
     settings: Settings
     documents: Documents  # in the order of their ids, and then those that changed since
@@ -62,6 +63,15 @@ class Generation:
     def settled(self) -> int:
         """How many rows it was made with. Those that follow are not in its postings' lists or its sketches."""
         return self.postings.lists.width
+
+    @property
+    def is_changed(self) -> bool:
+        return self.change != self.made
+
+    @property
+    def edition(self) -> str:
+        """The same for as long as its rows keep their numbers and their inferred fields."""
+        return f"{self.made}:{self.enriched}"
 
     @cached_property
     def unlisted(self) -> np.ndarray:
@@ -121,6 +131,7 @@ def make_generation(
     postings = Postings.of(documents)
     return Generation(
         change=change,
+        made=change,
         space=space,
         settings=settings,
         documents=documents,

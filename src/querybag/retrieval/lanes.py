@@ -38,11 +38,18 @@ class Retrieved(NamedTuple):
         return self._replace(window=union(self.window, best), lanes=(*self.lanes, (lane, best)))
 
 
-def retrieve(nearest: Nearest, tokens: list[Token], vector: np.ndarray, bag_keys: np.ndarray) -> Retrieved:
-    """`bag_keys` are the keys of the ids that the bags vote for most, which need not all be listed."""
+def retrieve(
+    nearest: Nearest, tokens: list[Token], vector: np.ndarray, bag_keys: np.ndarray, near: np.ndarray | None
+) -> Retrieved:
+    """`bag_keys` are the keys of the ids that the bags vote for most, which need not all be listed.
+
+    `near` are the rows that were nearest when the generation was made, if those are known.
+    """
     generation = nearest.generation
     words, vectors = Words(generation, tokens), generation.documents.vectors
-    rows, scores = words.best(NEAREST, generation.listed, nearest.rows(vector))
+    rows, scores = words.best(
+        NEAREST, generation.listed, nearest.rows(vector) if near is None else nearest.renewed(near)
+    )
     by_words, cosines = top(scores, WORD_DEPTH), vectors.dot(vector, rows)
     word_scale = WORD_SHARE / scores[by_words[0]] if len(by_words) else 0
     by_both = rows[top(cosines + word_scale * scores, NEAREST, -np.inf)]
@@ -55,8 +62,8 @@ def retrieve(nearest: Nearest, tokens: list[Token], vector: np.ndarray, bag_keys
     )
 
     def hopeful(given: np.ndarray) -> np.ndarray:
-        near = nearest.among(vector, given)
-        return given if near is given else union(near, rows[among(rows, given)])
+        kept = nearest.among(vector, given)
+        return given if kept is given else union(kept, rows[among(rows, given)])
 
     return Retrieved(
         union(*[found for _, found in lanes]),

@@ -59,9 +59,15 @@ class Nearest:
             return self.among(vector, allowed.nonzero()[0])
         else:
             found = sketches.shortlist(vector, count, share, allowed)
-        if len(mask) == generation.settled:
-            return found
-        return np.concatenate([found, generation.settled + mask[generation.settled :].nonzero()[0]])
+        return self._with_late(found, mask)
+
+    def renewed(self, rows: np.ndarray) -> np.ndarray:
+        """Some that were nearest when the generation was made, less those that have gone and with all that are new."""
+        return self._with_late(rows[self.generation.listed[rows]], self.generation.listed)
+
+    def _with_late(self, rows: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        settled = self.generation.settled
+        return rows if len(allowed) == settled else np.concatenate([rows, settled + allowed[settled:].nonzero()[0]])
 
     def among(self, vector: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Those of some ascending rows that may be the nearest."""

@@ -1,6 +1,8 @@
 """What a search returns, and what a query means."""
 
+import json
 from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -130,13 +132,28 @@ class Bag:
     public: bool
 
 
-def as_json(result: Any, omit: tuple[str, ...] = ()) -> Any:
+def as_json(result: Any) -> Any:
     """A result as plain dicts and lists."""
-    if is_dataclass(result):
-        kept = (f for f in fields(result) if f.metadata.get("json", True) and f.name not in omit)
-        return {f.name: as_json(getattr(result, f.name), f.metadata.get("omit", ())) for f in kept}
-    if isinstance(result, dict):
-        return {key: as_json(value) for key, value in result.items()}
-    if isinstance(result, list | tuple):
-        return [as_json(item) for item in result]
-    return result.tolist() if hasattr(result, "tolist") else result
+    return json.loads(dumps(result))
+
+
+def dumps(result: Any) -> str:
+    return json.dumps(result, default=shown, check_circular=False)
+
+
+def shown(result: Any, omit: tuple[str, ...] = ()) -> Any:
+    """One level of `as_json`."""
+    if not is_dataclass(result):
+        return result.tolist()
+    own, (hidden, shortened) = vars(result).copy(), _plan(result.__class__)
+    for name in (*hidden, *omit):
+        del own[name]
+    for name, left_out in shortened:
+        own[name] = shown(own[name], left_out)
+    return own
+
+
+@cache
+def _plan(kind: Any) -> tuple[list[str], list[tuple[str, tuple[str, ...]]]]:
+    hidden = [own.name for own in fields(kind) if not own.metadata.get("json", True)]
+    return hidden, [(own.name, own.metadata["omit"]) for own in fields(kind) if "omit" in own.metadata]

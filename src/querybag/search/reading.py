@@ -14,6 +14,7 @@ from querybag.schema.requests import Request
 from querybag.schema.results import Action, Comparison, Hint, Understanding
 from querybag.schema.rules import QueryRule
 from querybag.search.clauses import clauses_of, rewrites_of
+from querybag.search.head import Entry, Head
 from querybag.search.snapshot import Snapshot
 from querybag.search.steering import Steering
 from querybag.understanding.interpreter import Interpreter, Meaning, Wording
@@ -26,6 +27,7 @@ class Reading:
     vector: np.ndarray | None = None  # none for `keyword`
     meaning: Meaning | None = None  # for `semantic` and `best`
     intent: Intent | None = None  # for `best`, where there are documents to read it off
+    entry: Entry | None = None  # of a head query
     described: list[Understanding] = field(default_factory=list, init=False)  # once it has been
 
 
@@ -38,15 +40,20 @@ class Reader:
             snapshot.encoder,
             generation.settings.language,
             snapshot.rulebooks,
-            encode,
+            model.head.encoding(encode or snapshot.encoder.query),
         )
         nearest = Nearest(generation, model.effort, snapshot.lane)
         self.analyst = Analyst(self.interpreter, nearest, model.taxonomy, model.calibration)
         self.has_documents = len(generation) > len(generation.unlisted)
         self._describer = Describer(self.analyst, model.usage, model.tagger, snapshot.encoder)
+        self._head = model.head if self.has_documents and not snapshot.lane else Head.of()
         self.steering = Steering(self.interpreter, self._describer, generation)
 
     def read(self, request: Request, wording: Wording | None = None) -> Reading:
+        entry, generation = None, self.analyst.generation
+        if wording is None and request.mode == "best" and not request.without:
+            entry = self._head.entry(request.query, request.language, self.interpreter, generation)
+            wording = entry.wording if entry else None
         if wording is None:
             wording = self.interpreter.read(
                 request.query, request.language, corrected="spelling" not in request.without
@@ -55,7 +62,7 @@ class Reader:
             intent = self.analyst.analyse(wording, request.without)
             rules = self.steering.rules_for(wording, intent)
             return Reading(
-                wording, rules, intent.meaning.vector, intent.meaning, self.steering.categorised(intent, rules)
+                wording, rules, intent.meaning.vector, intent.meaning, self.steering.categorised(intent, rules), entry
             )
         rules = self.steering.rules_for(wording, None)
         if not wording.tokens or request.mode == "keyword":
@@ -87,6 +94,10 @@ class Reader:
     def _described(self, reading: Reading) -> Understanding:
         if not reading.intent:
             return spelling_only(reading.wording, reading.vector)
+        if reading.entry and not reading.rules:
+            meaning = reading.entry.described(reading.intent.meaning.vector)
+            if meaning.hint.kind != "hero" or not self.analyst.generation.is_changed:
+                return meaning
         meaning = self._describer.describe(reading.intent)
         overruled = any(
             rule.pin[:1] not in ([], meaning.hint.options) or set(meaning.hint.options) & {*rule.hide, *rule.bury}

@@ -12,6 +12,7 @@ from querybag.ranking.ranker import Ranker
 from querybag.retrieval.generation import Generation
 from querybag.retrieval.nearest import Effort, VectorLane
 from querybag.retrieval.values import Values
+from querybag.search.head import Head
 from querybag.understanding.interpreter import QueryModel
 from querybag.understanding.rulebook import NO_RULES, Rulebooks
 
@@ -33,6 +34,7 @@ class Model:
     suggestions: Suggestions
     ranker: Ranker
     effort: Effort  # of the vector lane
+    head: Head
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """What every request passes: limits on its size and on the queue, the token, and the count of it."""
 
-import json
 import secrets
 import time
 from collections.abc import Callable, Coroutine, Mapping
@@ -10,7 +9,7 @@ from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from querybag.schema.results import as_json
+from querybag.schema.results import dumps
 from querybag.server.metrics import Metrics
 
 TOKEN_VARIABLE = "QUERYBAG_TOKEN"
@@ -30,7 +29,7 @@ _HEADERS = [
 
 
 def reply(result: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps(as_json(result)), status, headers, "application/json")
+    return Response(dumps(result), status, headers, "application/json")
 
 
 def has_token(request: Request) -> bool:

@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from querybag.index import Index
 from querybag.schema.reports import Status
-from querybag.schema.results import Explanation, Results, Understanding, as_json
+from querybag.schema.results import Explanation, Results, Understanding, shown
 from querybag.schema.settings import MAX_QUERY_CHARACTERS
 from querybag.server import bodies
 from querybag.server.bodies import reply_of
@@ -78,7 +78,7 @@ def read_routes(index: Index, metrics: Metrics, pictures: Path | None) -> APIRou
         return reply(
             {
                 "status": "ok",
-                **as_json(await run_sync(index.status)),
+                **shown(await run_sync(index.status)),
                 "pictures": pictures is not None,
                 "modes": index.modes,
             }
@@ -105,14 +105,19 @@ def read_routes(index: Index, metrics: Metrics, pictures: Path | None) -> APIRou
 
 def _discreet(meaning: Understanding, request: Request) -> Understanding:
     """Evidence, a journey or a class of its own would show that the query was typed."""
-    if meaning.public or has_token(request):
+    if (
+        meaning.public
+        or not (meaning.evidence or meaning.canonical or meaning.journey is not None)
+        or has_token(request)
+    ):
         return meaning
     return replace(meaning, evidence=0.0, journey=None, canonical=None)
 
 
 def _results(results: Results, request: Request) -> Response:
-    results = replace(results, understanding=_discreet(results.understanding, request))
-    return reply(as_json(results) | {"query_id": results.query_id})
+    if (meaning := _discreet(results.understanding, request)) is not results.understanding:
+        results = replace(results, understanding=meaning)
+    return reply(shown(results) | {"query_id": results.query_id})
 
 
 def _bag(index: Index, query: str, model: int | None, is_owner: bool) -> dict[str, Any] | None:

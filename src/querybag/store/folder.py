@@ -14,8 +14,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock, Timeout
-
 from querybag.schema.errors import StoreError
 from querybag.store.database import BELL_FILE, DATABASE_FILE, Database, State
 from querybag.store.records import load_record, save_record
@@ -92,6 +90,8 @@ class Store:
     @contextmanager
     def learning(self) -> Iterator[Database]:
         """The right to build or train. A second is refused; a compaction is waited for."""
+        from filelock import FileLock, Timeout
+
         with self.explained("write"):
             self._claim()
             try:
@@ -104,6 +104,8 @@ class Store:
     @contextmanager
     def writing_parts(self, *, wait: bool = True) -> Iterator[Database]:
         """The right to add folders, or `Busy` if it is taken and not waited for. What is not live is removed."""
+        from filelock import FileLock, Timeout
+
         with self.explained("write"):
             try:
                 lock = FileLock(self.path / _PARTS_LOCK).acquire(timeout=-1 if wait else 0)

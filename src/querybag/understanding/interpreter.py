@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -58,6 +59,13 @@ class QueryModel:
     blend: list[float]  # of the base vector, the table's, the neighbours' centroid and the bridge's
 
 
+class Shortlists(NamedTuple):
+    """What the two searches by vector came to for a head query, ascending."""
+
+    neighbours: np.ndarray
+    documents: np.ndarray
+
+
 @dataclass(frozen=True)
 class Wording:
     query: str
@@ -67,6 +75,7 @@ class Wording:
     typed: list[Token]
     tokens: list[Token]
     changes: Changes
+    shortlists: Shortlists | None = None
 
     @cached_property
     def keys(self) -> list[int]:
@@ -112,10 +121,10 @@ class Interpreter:
         encoder: Encoder,
         language: str,
         rulebooks: Rulebooks,
-        encode: Callable[[str], np.ndarray] | None = None,
+        encode: Callable[[str], np.ndarray],
     ) -> None:
-        """`encode` stands in for the encoder where many queries have been encoded already."""
-        self.model, self.statistics, self.encode = model, statistics, encode or encoder.query
+        """`encode` gives what the encoder would, which it may have at hand."""
+        self.model, self.statistics, self.encode = model, statistics, encode
         self.rulebooks = rulebooks
         self._vocabularies = (model.catalog.vocabulary, model.memory.words)
         spoken = [*model.catalog.vocabulary.languages, *model.memory.spoken]
@@ -129,13 +138,19 @@ class Interpreter:
         language = language_code(language) if language else self._likeliest_language(query)
         book = self.rulebooks[language]
         changes, doubt = self._speller.correct(query, language, book.kept) if corrected else ((), 0.0)
+        wording = self.worded(query, language, changes, doubt)
+        return (
+            self.worded(query, language, (), 0.0) if changes and book.apart(wording.typed, wording.tokens) else wording
+        )
+
+    def worded(
+        self, query: str, language: str, changes: Changes, doubt: float, shortlists: Shortlists | None = None
+    ) -> Wording:
         text, typed = query, analyze(query, language)
         for start, end, replacement in reversed(changes):
             text = text[:start] + replacement + text[end:]
         tokens = analyze(text, language) if changes else typed
-        if changes and book.apart(typed, tokens):
-            return Wording(query, query, language, 0.0, typed, typed, ())
-        return Wording(query, text, language, doubt, typed, tokens, changes)
+        return Wording(query, text, language, doubt, typed, tokens, changes, shortlists)
 
     def understand(self, wording: Wording, *, pooled: bool = True) -> Meaning:
         typed = corrected = self._base(wording.corrected, wording.tokens)
@@ -148,7 +163,8 @@ class Interpreter:
         language = terms.key_of(wording.language)
         barred = self._barred(wording, base, pool)
         pool = {row: worth for row, worth in pool.items() if row not in barred}
-        prediction = predict(self.model.memory, pool, barred, wording.tokens, language, base, table)
+        near = wording.shortlists.neighbours if wording.shortlists else None
+        prediction = predict(self.model.memory, pool, barred, wording.tokens, language, base, table, near)
         bridged, familiarity = self.model.memory.bridge.vector(base), sum(known) / max(len(known), 1)
         parts = np.array([base, familiarity * table, prediction.centroid, bridged])
         vector = unit(np.array(self.model.blend, np.float32) @ parts)

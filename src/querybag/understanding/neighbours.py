@@ -37,6 +37,7 @@ class Prediction(NamedTuple):
     own: Weighted  # its own rows and its class's, by how much of their evidence counts
     by_wording: Weighted  # its neighbours, nearest first; the weights sum to less than 1 as they are remote
     by_topic: Weighted
+    voters: np.ndarray  # all of its neighbours, some more than once
 
     def votes(self, numbers: np.ndarray) -> np.ndarray:
         """For some documents of the bags, a row for each of `VOTES`."""
@@ -69,17 +70,25 @@ def predict(
     language: int,
     base: np.ndarray,
     table: np.ndarray,
+    rows: np.ndarray | None,
 ) -> Prediction:
     """`pool` has the rows whose evidence is the query's own: as typed and as corrected (by 1), and its class's.
 
-    The `barred` rows have no say.
+    The `barred` rows have no say. Its neighbours are among `rows`, if those are known already.
     """
     own, worth = np.array(list(pool), np.int64), np.array(list(pool.values()), np.float32)
     bags, spoken, asked = memory.bags, memory.languages == language, unit(base + table)
     if barred:
         spoken[barred] = False
     grams = memory.gram_similarity(tokens) * spoken
-    if len(memory.vector_sketches):
+
+    def cosines(rows: np.ndarray) -> np.ndarray:
+        return memory.vectors.dot(base, rows) * spoken[rows]
+
+    if not len(memory.vector_sketches):
+        cosines = (memory.vectors.dot(base) * spoken).take
+        rows = spoken.nonzero()[0] if rows is None else rows
+    elif rows is None:
         share = max(READ_SHARE, MIN_READ / len(bags))
         allowed = spoken if barred or len(memory.spoken) > 1 or not spoken[0] else None
         rows = union(
@@ -87,17 +96,10 @@ def predict(
             memory.vector_sketches.shortlist(base, SHORTLIST, share, allowed),
             memory.centroid_sketches.shortlist(asked, SHORTLIST, share, allowed),
         )
-        near = memory.vectors.dot(base, rows)
-
-        def cosines(rows: np.ndarray) -> np.ndarray:
-            return memory.vectors.dot(base, rows) * spoken[rows]
-    else:
-        every, rows = memory.vectors.dot(base) * spoken, spoken.nonzero()[0]
-        near, cosines = every[rows], every.__getitem__
     evidence = worth * bags.evidence[own]
     total = float(evidence.sum())
     shares = evidence / (total + 1)
-    likenesses = near, grams[rows], bags.centroids.dot(asked, rows)
+    likenesses = cosines(rows), grams[rows], bags.centroids.dot(asked, rows)
     voters, factors, by_wording, by_topic, nearest = _weighed(
         rows, *likenesses, memory.trust, memory.loudness, own, shares
     )
@@ -120,6 +122,7 @@ def predict(
         (own, worth),
         by_wording,
         by_topic,
+        voters[len(own) :],
     )
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from rapidfuzz.distance import OSA
 
 from querybag.bags.bags import Bags
 from querybag.retrieval.generation import Generation
@@ -117,6 +116,8 @@ def _difference(tokens: list[Token], other: list[Token], language: str) -> list[
 
 
 def _differ(source: list[Token], target: list[Token], generation: Generation) -> bool:
+    from rapidfuzz.distance import OSA
+
     left, right = (_stems(side) for side in (source, target))
     if OSA.normalized_distance(left.replace(" ", ""), right.replace(" ", "")) < MIN_UNLIKENESS:
         return False
