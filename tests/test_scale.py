@@ -15,6 +15,7 @@ from querybag.encoders.model_files import install_encoder
 from querybag.retrieval.conditions import read_filter
 from querybag.retrieval.filters import all_passing, passing
 from querybag.schema.settings import EncoderSettings
+from querybag.understanding.composing import Composer
 from tests import boutique, shop
 from tests.shop import ids
 
@@ -58,14 +59,18 @@ def large(folder, config):
     return querybag.build(folder, CATALOG, judgments=shop.TRAIN, config=config)
 
 
+@pytest.fixture(scope="module")
+def exact(lowered, tmp_path_factory, config):
+    return querybag.build(tmp_path_factory.mktemp("exact"), CATALOG, config=config | {"vector_overlap": 1})
+
+
 @pytest.fixture
 def copy(large, folder, tmp_path):
     return querybag.open(shutil.copytree(folder, tmp_path / "index"))
 
 
-def test_the_vector_lane_is_tuned_to_its_level_or_is_exact(large, copy, build):
+def test_the_vector_lane_is_tuned_to_its_level_or_is_exact(large, exact):
     assert large.training.vector_search == "approximate" and 0.98 <= large.training.vector_overlap <= 1
-    exact = build(CATALOG, settings={"vector_overlap": 1})
     assert (exact.training.vector_search, exact.training.vector_overlap) == ("exact", 1)
     found, expected = (index.search_many(QUERIES, mode="base") for index in (large, exact))
     kept = [hit.score >= whole.hits[-1].score for own, whole in zip(found, expected, strict=True) for hit in own.hits]
@@ -97,25 +102,17 @@ def test_composing_is_given_up_if_the_feedback_shows_a_loss_or_on_request(copy, 
         for row in CATALOG
         if row["title"].startswith(material) and f" {use} " in row["title"]
     ]
-    misleading = np.ones(384, np.float32) / 384**0.5
-    monkeypatch.setattr(
-        "querybag.understanding.composing.Composer.vector",
-        lambda self, *_, **__: 40 * misleading if len(self.vectors) else None,
-    )
+    lamp = copy.understand("table lamp").vector
+    monkeypatch.setattr(Composer, "vector", lambda self, *_, **__: lamp if len(self.vectors) else None)
     assert not build(CATALOG, judgments=wanted + shop.TRAIN).training.composes_queries
 
 
-@pytest.mark.parametrize("brands", [1, 60, 350])
-def test_a_filter_of_any_width_gets_the_nearest_that_pass_it(large, brands):
-    allowed = [f"Maker {n}" for n in range(brands)]
-    hits = large.search(
-        "goblet",
-        5,
-        mode="base",
-        filter={"brand": allowed, "id": {"not": ids(large.search("goblet", 100, mode="base"))}},
-    ).hits
-    assert hits and all(hit.related and hit.fields["brand"] in allowed for hit in hits)
-    assert brands == 1 or all("wine glass" in hit.fields["title"] for hit in hits)
+@pytest.mark.parametrize("brands", [8, 120, 350])
+def test_a_filter_of_any_width_gets_the_nearest_that_pass_it(large, exact, brands):
+    allowed = {"brand": [f"Maker {n}" for n in range(brands)]}
+    hits, expected = (index.search("yoga mat", 100, mode="base", filter=allowed).hits for index in (large, exact))
+    assert all(hit.fields["brand"] in allowed["brand"] for hit in hits) and any(hit.related for hit in hits)
+    assert len({hit.id for hit in hits} & {hit.id for hit in expected}) >= 0.8 * len(expected) > 0
 
 
 def test_changes_reach_every_lane_of_a_sketched_catalog(copy):

@@ -48,16 +48,16 @@ def features(
     vectors, keys, scales = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
     numbers, absent = memory.bags.numbers[keys], (scales == 0).nonzero()[0]
     found, start = np.zeros((len(PLACE), len(vectors)), np.float32), 0  # a row for each feature
+    centroids = (prediction.centroid, prediction.own_centroid)
+    asked = np.array((meaning.vector, meaning.typed, meaning.corrected, meaning.table, meaning.bridged, *centroids))
+    found[span(columns.VECTORS)] = products(asked, vectors, False)
 
     for documents, rows in tables:
         own, start = found[:, start : start + len(rows)], start + len(rows)
         own[_WORDS] = word_features(meaning.wording, documents, rows, statistics)
-        own[span(columns.TITLE_WORDS)] = _title_words(meaning, documents, rows, model)
+        own[span(columns.TITLE_WORDS)] = _title_words(meaning, documents, rows, own[_COSINE], model)
         for name, column in intent_features(intent, documents, rows, statistics).items():
             own[PLACE[name]] = column
-    centroids = (prediction.centroid, prediction.own_centroid)
-    asked = np.array((meaning.vector, meaning.typed, meaning.corrected, meaning.table, meaning.bridged, *centroids))
-    found[span(columns.VECTORS)] = products(asked, vectors, False)
     found[span(VOTES)] = prediction.votes(numbers)
     found[span(columns.HISTORY)] = bag_features.history(prediction, numbers, memory)
     _impute(found.T, window, absent, columns.VECTORS)
@@ -76,14 +76,19 @@ def features(
     return found.T
 
 
-def _title_words(meaning: Meaning, documents: Documents, rows: np.ndarray, model: QueryModel) -> np.ndarray:
-    """A query such as "telephone" is near one word of "phone off", though not so near the whole."""
+def _title_words(
+    meaning: Meaning, documents: Documents, rows: np.ndarray, cosines: np.ndarray, model: QueryModel
+) -> np.ndarray:
+    """A query such as "telephone" is near one word of "phone off", though not so near the whole.
+
+    A word that came after the training is taken to be as near as its document.
+    """
     known, titles = model.catalog.title_words, (documents.words, documents.word_offsets, documents.lengths)
     terms, places = distinct_words(*titles, documents.lexicon.terms, rows)
     words = known.rows[terms]
     rarity, near = known.rarity[words], known.vectors.dot(meaning.base, words)
     sought = model.memory.bridge.word_affinity(meaning.base, words)
-    return np.concatenate([pool(near, rarity, places), pool(sought, rarity, places)])
+    return np.concatenate([pool(near, rarity, places, cosines), pool(sought, rarity, places, 0 * cosines)])
 
 
 @compiled

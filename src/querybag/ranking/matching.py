@@ -66,14 +66,17 @@ def distinct_words(
 
 
 @compiled
-def pool(values: np.ndarray, weights: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """For each title, the greatest of its words' values (or 0) and their weighted mean: two rows."""
+def pool(values: np.ndarray, weights: np.ndarray, places: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """For each title, the greatest of its words' values (or 0) and their weighted mean: two rows.
+
+    A word with no weight has its title's `unknown` value.
+    """
     pooled = np.zeros((2, len(places)), np.float32)
     for title in range(len(places)):
-        total, weight = 0.0, 1e-6
+        total, weight = 1e-6 * unknown[title], 1e-6
         for place in places[title]:
             if place >= 0:
-                pooled[0, title] = max(pooled[0, title], values[place])
+                pooled[0, title] = max(pooled[0, title], values[place] if weights[place] else unknown[title])
                 total, weight = total + values[place] * weights[place], weight + weights[place]
         pooled[1, title] = total / weight
     return pooled

@@ -89,6 +89,10 @@ class Generation:
         rows = self.rows[keys_of(ids)]
         return rows[rows >= 0]
 
+    def by_id(self, rows: np.ndarray) -> np.ndarray:
+        """Keys that sort some rows by their ids."""
+        return rows if len(self) == self.settled else self.columns["id"].sort_keys(rows)
+
     def fields_of(self, rows: np.ndarray) -> list[dict[str, Any]]:
         return _parsed(self.fields, rows)
 

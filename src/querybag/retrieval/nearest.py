@@ -24,6 +24,9 @@ class Effort:
     shortlist: int = 400  # the rows whose cosine is then taken exactly; 0 for all
     overlap: float = 1.0  # with exact search, as it was measured
 
+    def doubled(self) -> "Effort":
+        return Effort(min(2 * self.share, 1.0), 2 * self.shortlist)
+
     def method(self, generation: Generation) -> str:
         if not (self.shortlist and len(generation.sketches)):
             return "exact"

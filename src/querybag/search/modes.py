@@ -1,7 +1,7 @@
 """Each mode's match set, with a score for every match."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from querybag.ranking.features import Candidates, features
 from querybag.ranking.ranker import OVERPRICED, Ranker
 from querybag.retrieval.generation import Generation
 from querybag.retrieval.lanes import NEAREST, Retrieved
+from querybag.retrieval.nearest import Nearest
 from querybag.retrieval.words import Words
 from querybag.schema.results import Action
 from querybag.schema.settings import MAX_RELATED
@@ -117,11 +118,12 @@ def match_keywords(wording: Wording, plausibility: Plausibility) -> Matches:
 
 def match_vector(vector: np.ndarray, base: np.ndarray, plausibility: Plausibility) -> Matches:
     """A document is as plausible as the nearer of the two vectors makes it."""
-    search = replace(plausibility.search, lane=None)
+    search = Nearest(plausibility.search.generation, plausibility.search.effort.doubled())  # no other lane backs it up
     vectors = search.generation.documents.vectors
 
     def best_of(allowed: np.ndarray | None, count: int) -> Scored:
-        rows = np.sort(search.rows(vector, allowed))
+        rows = search.rows(vector, allowed)
+        rows = rows[search.generation.by_id(rows).argsort(kind="stable")]
         cosines = vectors.dot(vector, rows)
         best = top(cosines, count, -np.inf)
         return rows[best], cosines[best].astype(np.float64)

@@ -77,7 +77,11 @@ class Pager:
         def key(column: Column, descending: bool) -> Key:
             return lambda places: column.sort_keys(rows[places], descending=descending)
 
-        keys = [*starmap(key, self._sorts), lambda places: -scores[places], lambda places: self._by_id(rows[places])]
+        keys = [
+            *starmap(key, self._sorts),
+            lambda places: -scores[places],
+            lambda places: self._generation.by_id(rows[places]),
+        ]
         depth = count
         while True:
             places = _first(np.arange(len(rows)), keys, depth)
@@ -86,10 +90,6 @@ class Pager:
             if len(places) >= count or depth >= len(rows):
                 return places[:count]
             depth *= 8
-
-    def _by_id(self, rows: np.ndarray) -> np.ndarray:
-        generation = self._generation
-        return rows if len(generation) == generation.settled else generation.columns["id"].sort_keys(rows)
 
     def _related(self, matches: Matches, shown: np.ndarray, count: int) -> Scored:
         """The candidates that were ranked anyway, and if those are too few, the nearest of all that pass the filter."""
@@ -107,7 +107,7 @@ class Pager:
 
     def _others(self, rows: np.ndarray, scores: np.ndarray, shown: np.ndarray, count: int) -> Scored:
         """The best of some rows, but no variant of what is shown."""
-        order = np.lexsort((self._by_id(rows), -scores))
+        order = np.lexsort((self._generation.by_id(rows), -scores))
         if (groups := self.groups(np.append(shown, rows[order]))) is not None:
             firsts = np.sort(np.unique(groups, return_index=True)[1])
             order = order[firsts[firsts >= len(shown)] - len(shown)]
