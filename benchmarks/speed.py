@@ -24,12 +24,13 @@ from benchmarks.stack import FOLDER_VARIABLE, Stack
 from benchmarks.timing import percentiles, run_timed, timed_in_turns
 from querybag.encoders.hardware import cores
 from querybag.evaluation.overlap import Trial
+from querybag.pipeline.precomputing import head_queries
 from querybag.search.following import Follower
 from querybag.server.running import free_port
 from querybag.store.folder import Store
 
 OURS, THEIRS = "querybag", "usual stack"
-TIMED_QUERIES, HEAD_QUERIES, COLD_STARTS = 2400, 1000, 5
+TIMED_QUERIES, COLD_STARTS = 2400, 5
 
 
 def run_speed(folder: Path, scratch: Path, cache: Path) -> Iterator[Table]:
@@ -40,8 +41,8 @@ def run_speed(folder: Path, scratch: Path, cache: Path) -> Iterator[Table]:
     yield table
     yield run_embedders("homedepot", titles, index)
     Stack.save(scratch / "stack", titles, vectors)
-    head = data.train["query"].value_counts().sort("count", "query", descending=True)["query"][:HEAD_QUERIES]
-    yield from _asking("homedepot", index, scratch / "stack", data.queries, head.to_list())
+    head = head_queries(Follower(Store(index)).searcher().snapshot.model)
+    yield from _asking("homedepot", index, scratch / "stack", data.queries, head)
     yield _starting(index, data.queries)
     if OPENSEARCH in os.environ:
         yield run_engine(data, index, Stack(scratch / "stack").search)

@@ -12,6 +12,7 @@ import querybag
 from querybag.encoders import hardware
 from querybag.encoders.encoder import Encoder
 from querybag.encoders.model_files import install_encoder
+from querybag.pipeline.precomputing import head_queries
 from querybag.retrieval.conditions import read_filter
 from querybag.retrieval.filters import all_passing, passing
 from querybag.schema.settings import EncoderSettings
@@ -25,6 +26,7 @@ LOWERED = {
     "querybag.understanding.remembering.EXACT_QUERIES": 100,
     "querybag.evaluation.overlap.SHORTLISTS": (20, 40, 80, 160),
     "querybag.evaluation.overlap.QUERIES": 200,
+    "querybag.pipeline.precomputing.HEAD_VOTES": 3,
 }
 _DRAW = random.Random(0)
 _KINDS = [*shop.KINDS, "bird feeder", "wine glass", "desk chair", "pruning saw", "yoga mat", "smoke alarm"]
@@ -143,8 +145,8 @@ def test_bench_on_a_small_catalog_says_that_it_is_exact(cold, cold_folder, comma
 def test_a_head_query_gives_what_it_would_if_it_were_worked_out(large, busy):
     for index in (large, busy):
         searcher = index._searcher()
-        queries = list(searcher.snapshot.model.usage.queries)[:60]
-        assert all(
+        queries = head_queries(searcher.snapshot.model)[:60]
+        assert len(queries) > 10 and all(
             searcher.snapshot.model.head.entry(q, None, searcher.interpreter, searcher.generation) for q in queries
         )
         for query in queries:

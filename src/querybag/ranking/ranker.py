@@ -1,6 +1,7 @@
 """The ranker: a linear formula, and boosted trees on top of it where there was feedback enough to learn them."""
 
 from dataclasses import dataclass, replace
+from math import log
 from typing import Any, Self
 
 import numpy as np
@@ -88,8 +89,8 @@ class Ranker:
         scores -= EXCLUDED * excluded
         if evidence := matrix[0, _EVIDENCE]:
             counts = (evidence + 1) * ((1 - RECENT_SHARE) * matrix[:, _OWN] + RECENT_SHARE * matrix[:, _RECENT])
-            seen = counts > 0
-            observed = np.log(counts[seen] / PREDICTION_EVIDENCE) + np.logaddexp.reduce(scores[:window])
+            seen, best = counts > 0, scores[:window].max()
+            observed = np.log(counts[seen] / PREDICTION_EVIDENCE) + best + log(np.exp(scores[:window] - best).sum())
             scores[seen] = np.logaddexp(scores[seen], observed)
         scores -= OVERPRICED * overpriced
         return scores.round(4)  # so that twins tie however a matrix product happened to sum them

@@ -12,7 +12,7 @@ from querybag.store.vectors import top
 from querybag.text.analyzer import Token
 
 # How many documents each lane puts in the window. Each one costs the ranker a few microseconds.
-WORD_DEPTH, VECTOR_DEPTH, MIXED_DEPTH, BAG_DEPTH = 50, 40, 60, 40
+WORD_DEPTH, VECTOR_DEPTH, MIXED_DEPTH, BAG_DEPTH = 35, 25, 50, 35
 WORD_SHARE = 0.5  # in the first-stage score: what the best word match adds to a cosine
 NEAREST = 100  # how many of the first stage's best are kept in order
 

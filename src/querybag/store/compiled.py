@@ -58,6 +58,7 @@ def compiled(loop: Loop) -> Loop:
     """Compile on first use and keep the machine code on disk.
 
     The loop keeps the GIL: a search runs a hundred short ones, and threads would spend longer handing it over.
+    One on the query path uses no reduction of NumPy's, such as `sum`: loading that imports SciPy, which slows a start.
     """
     dispatcher: Any = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})(loop)
     dispatcher._cache = _Cache(loop)

@@ -13,7 +13,8 @@ from querybag.store.columns import offsets_of
 from querybag.store.compiled import AHEAD, compiled, inlined, prefetch
 from querybag.store.vectors import BLOCK, Vectors, highest, unit_rows
 
-CLUSTERS_PER_ROOT = 2.0  # times the root of the number of vectors
+CLUSTERS_PER_ROOT = 4.0  # times the root of the number of vectors
+MIN_CLUSTER = 48  # on average; a centre takes as long to read as eight sketches
 SAMPLE_PER_CLUSTER, ROUNDS = 48, 6  # of k-means
 RADIUS_SHARE = 0.15  # how far above its centre's product a cluster's best may be, as a share of its radius
 
@@ -84,7 +85,7 @@ class Sketches:
 
 def _directions(vectors: Vectors) -> np.ndarray:
     """Spherical k-means on a sample."""
-    count = int(CLUSTERS_PER_ROOT * len(vectors) ** 0.5)
+    count = min(int(CLUSTERS_PER_ROOT * len(vectors) ** 0.5), -(-len(vectors) // MIN_CLUSTER))
     sample = vectors[np.random.default_rng(0).permutation(len(vectors))[: count * SAMPLE_PER_CLUSTER]]
     directions = sample[:count]
     for _ in range(ROUNDS):
@@ -119,7 +120,9 @@ def _packed(bits: np.ndarray) -> np.ndarray:
 @compiled
 def _planes(query: np.ndarray) -> tuple[np.ndarray, int, np.float32]:
     """A query in seven levels: for each word its signs, ones and twos; the sum of the levels; and a level's size."""
-    step, total = np.float32(np.abs(query).mean() / 1.5 + 1e-30), 0
+    step, total = np.float32(1e-30), 0
+    for value in query:
+        step += abs(value) / np.float32(1.5 * len(query))
     planes = np.zeros(((len(query) + 63) // 64, 3), np.uint64)
     for column in range(len(query)):
         level = min(int(abs(query[column]) / step + 0.5), 3)
@@ -164,7 +167,9 @@ def _from_clusters(
 ) -> np.ndarray:
     """Candidates gather until there is no room. Then the best stay, and the least of those is a floor from there on."""
     planes, total, step = _planes(query)
-    room = 4 * count + np.diff(offsets).max()
+    room = 0
+    for cluster in range(len(order)):
+        room = max(room, 4 * count + offsets[cluster + 1] - offsets[cluster])
     found, estimates = np.empty(room, np.int32), np.empty(room, np.float32)
     size, read, floor, latest = 0, 0, np.float32(-np.inf), np.empty(room, np.float32)
     for turn, cluster in enumerate(order):

@@ -18,6 +18,11 @@ class Tally(NamedTuple):
         """`factors` has a row for each way, and a column for each owner. The owner -1 has no list."""
         return cls(*_tally(lists.offsets, lists.items, lists.weights, owners, factors.astype(np.float32, copy=False)))
 
+    @classmethod
+    def of_totals(cls, totals: dict[int, float]) -> "Tally":
+        items, weights = np.array([*totals], np.int32), np.array([*totals.values()], np.float32)
+        return cls.of(Lists(np.array([0, len(items)]), items, weights, 0), np.zeros(1, np.int64), np.ones((1, 1)))
+
     def at(self, items: np.ndarray) -> np.ndarray:
         """The columns of any items; 0 for one that no list has."""
         return _at(*self, items.astype(np.int64, copy=False))

@@ -14,7 +14,7 @@ from querybag.understanding.memory import Memory
 
 NEIGHBOURS = 50
 # Among many known queries, only these are compared: so many by each of letters, vectors and centroids.
-SHORTLIST, MIN_READ, READ_SHARE = 80, 2500, 0.08
+SHORTLIST, MIN_READ, READ_SHARE = 80, 1800, 0.05
 GRAM_SHARE = 0.3  # of the likeness of two queries, the part that is their letters and not their vectors
 SHARP, BROAD = 0.04, 0.12  # temperatures: the fall in likeness that cuts a neighbour's vote by e
 # A made-up neighbour with an empty bag stands at these likenesses, so that remote queries have little say.
@@ -28,7 +28,7 @@ Weighted = tuple[np.ndarray, np.ndarray]  # rows among the bags, and a weight fo
 class Prediction(NamedTuple):
     members: Tally
     recent: Tally
-    grades: dict[int, float]  # a document of the bags -> -1 if it was judged not relevant, or else .5 to 1
+    grades: Tally | None  # of its own: -1 for a document that was judged not relevant, or else .5 to 1
     centroid: np.ndarray  # of unit length where the neighbours are near, and shorter where they are not
     own_centroid: np.ndarray  # as long as its own evidence is strong
     cosines: Callable[[np.ndarray], np.ndarray]  # to some known queries; 0 for those of another language
@@ -56,10 +56,7 @@ class Prediction(NamedTuple):
         return self.members.items[top(self.members.totals[:2].sum(axis=0), count, floor)]
 
     def _graded(self, numbers: np.ndarray) -> np.ndarray:
-        if not self.grades:
-            return np.zeros(len(numbers), np.float32)
-        grade = self.grades.get
-        return np.array([grade(number, 0) for number in numbers.tolist()], np.float32)
+        return self.grades.at(numbers)[0] if self.grades else np.zeros(len(numbers), np.float32)
 
 
 def predict(
@@ -113,7 +110,7 @@ def predict(
     return Prediction(
         Tally.of(bags.members, voters, factors[:5]),
         Tally.of(bags.recent, voters[:recent], factors[5:]),
-        grades,
+        Tally.of_totals(grades) if grades else None,
         unit(bags.centroids.total(*by_wording)) * by_wording[1].sum(),
         bags.centroids.total(own, shares),
         cosines,
@@ -128,8 +125,11 @@ def predict(
 
 @compiled
 def _say(likeness: np.ndarray, trust: np.ndarray, temperature: float, floor: float) -> np.ndarray:
-    weights = np.exp((likeness - floor) / temperature) * trust
-    return (weights / (weights.sum() + 1)).astype(np.float32)
+    weights, total = np.empty(len(likeness), np.float32), 1.0
+    for place in range(len(weights)):
+        weights[place] = np.exp((likeness[place] - floor) / temperature) * trust[place]
+        total += weights[place]
+    return weights / np.float32(total)
 
 
 @compiled
