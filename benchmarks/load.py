@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 CONNECTIONS, WARM_UP = 16, 200
+STAGGER = 0.004  # seconds between connections; one worker would accept all of a burst
 
 
 def searches_a_second(address: str, queries: list[str], **options: object) -> float:
@@ -20,10 +21,11 @@ def searches_a_second(address: str, queries: list[str], **options: object) -> fl
 
 async def _ask_all(address: str, queries: list[str], options: dict[str, object]) -> None:
     bodies = (json.dumps({"query": query, **options}).encode() for query in queries)
-    await asyncio.gather(*(_ask(address, bodies) for _ in range(CONNECTIONS)))
+    await asyncio.gather(*(_ask(address, bodies, turn * STAGGER) for turn in range(CONNECTIONS)))
 
 
-async def _ask(address: str, bodies: Iterator[bytes]) -> None:
+async def _ask(address: str, bodies: Iterator[bytes], delay: float) -> None:
+    await asyncio.sleep(delay)
     server = urlsplit(address)
     reader, writer = await asyncio.open_connection(server.hostname, server.port)
     for body in bodies:

@@ -53,7 +53,7 @@ def trade_offs(searcher: Searcher, given: list[str] | None, progress: Progress) 
                 level == live or len(efforts) == 1,
                 float(trial.overlaps(effort).mean()),
                 float(np.mean(same)),
-                float(np.median(_timed(partial(trial.cosines, effort=effort), trial.vectors)[1])),
+                float(np.median(_timed(partial(trial.cosines, effort=effort), trial.meanings)[1])),
                 float(np.median(times)),
                 float(np.percentile(times, 99)),
                 *_megabytes(generation, effort),

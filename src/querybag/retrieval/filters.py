@@ -10,6 +10,7 @@ import numpy as np
 from querybag.retrieval.conditions import Condition, Exists, Joined, Not, OneOf, Within
 from querybag.retrieval.fields import Column, flagged
 from querybag.retrieval.generation import Generation
+from querybag.store.lists import among
 
 _HOLDS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
@@ -28,14 +29,22 @@ def passing(condition: Condition, columns: Mapping[str, Column], rows: np.ndarra
         owners = owners[np.logical_and.reduce([_HOLDS[key](cells, limit) for key, limit in condition.bounds.items()])]
     elif not isinstance(condition, Exists):
         wanted = _cells(condition, column)
-        owners = owners[cells == wanted[0] if len(wanted) == 1 else np.isin(cells, wanted)]
+        is_wanted = (
+            np.isin(cells, wanted) if column.kind == "number" else among(cells, np.sort(np.array(wanted, np.int64)))
+        )
+        owners = owners[is_wanted]
     return flagged(owners, len(rows))
 
 
 def all_passing(condition: Condition, generation: Generation) -> np.ndarray:
     """`passing` for every row, without reading the cells of those that fail."""
-    late = passing(condition, generation.columns, np.arange(generation.settled, len(generation)))
-    return np.append(_holding(condition, generation.columns, generation.settled), late)
+    passed, late = (
+        _holding(condition, generation.columns, len(generation)),
+        np.arange(generation.settled, len(generation)),
+    )
+    if len(late):
+        passed[late] = passing(condition, generation.columns, late)
+    return passed
 
 
 def _holding(condition: Condition, columns: Mapping[str, Column], count: int) -> np.ndarray:
@@ -43,7 +52,8 @@ def _holding(condition: Condition, columns: Mapping[str, Column], count: int) ->
         return ~_holding(condition.part, columns, count)
     if isinstance(condition, Joined):
         parts = (_holding(part, columns, count) for part in condition.parts)
-        return reduce(operator.and_ if condition.every else operator.or_, parts, np.full(count, condition.every))
+        join = operator.iand if condition.every else operator.ior
+        return reduce(join, parts) if condition.parts else np.full(count, condition.every)
     column = columns[condition.field]
     if isinstance(condition, Exists):
         return flagged(column.holders, count)

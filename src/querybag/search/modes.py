@@ -116,14 +116,18 @@ def match_keywords(wording: Wording, plausibility: Plausibility) -> Matches:
     )
 
 
-def match_vector(vector: np.ndarray, base: np.ndarray, plausibility: Plausibility) -> Matches:
+def match_vector(wording: Wording, vector: np.ndarray, base: np.ndarray, plausibility: Plausibility) -> Matches:
     """A document is as plausible as the nearer of the two vectors makes it."""
     search = Nearest(plausibility.search.generation, plausibility.search.effort.doubled())  # no other lane backs it up
-    vectors = search.generation.documents.vectors
+    generation, vectors = search.generation, search.generation.documents.vectors
 
     def best_of(allowed: np.ndarray | None, count: int) -> Scored:
         rows = search.rows(vector, allowed)
-        rows = rows[search.generation.by_id(rows).argsort(kind="stable")]
+        if search.effort.method(generation) != "exact":  # the words only add candidates that clusters may miss
+            rows, _ = Words(generation, wording.tokens).best(
+                NEAREST, generation.listed if allowed is None else allowed, rows
+            )
+        rows = rows[generation.by_id(rows).argsort(kind="stable")]
         cosines = vectors.dot(vector, rows)
         best = top(cosines, count, -np.inf)
         return rows[best], cosines[best].astype(np.float64)

@@ -96,7 +96,7 @@ class Searcher:
         if reading.vector is None:
             return modes.match_keywords(reading.wording, plausibility)
         base = reading.meaning.corrected if reading.meaning else reading.vector
-        return modes.match_vector(reading.vector, base, plausibility)
+        return modes.match_vector(reading.wording, reading.vector, base, plausibility)
 
     def _hits(self, page: Page, matches: Matches, request: Request) -> list[Hit]:
         generation, rows, variants = self.generation, page.rows, page.variants.tolist()

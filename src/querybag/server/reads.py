@@ -1,10 +1,12 @@
 """The routes that anyone may call. Without the token, they say nothing of a query that few users typed."""
 
+import asyncio
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
@@ -23,16 +25,26 @@ from querybag.server.metrics import Metrics
 
 THREADS = 3  # more only wait for the interpreter; with fewer, one slow request would hold up all
 ENGINE_THREADS = 16  # those mostly wait for the engine
+QUICK_HITS, QUICK_CHARACTERS = 200, 300
 MAX_SUGGESTIONS, BAG_DOCUMENTS = 100, 20
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".svg")
 
+Answer = TypeVar("Answer")
 Typed = Annotated[str, Query(max_length=MAX_QUERY_CHARACTERS)]
 
 
-def read_routes(index: Index, metrics: Metrics, pictures: Path | None) -> APIRouter:
-    threads = ENGINE_THREADS if "engine" in index.modes else THREADS
+def read_routes(index: Index, metrics: Metrics, pictures: Path | None, *, is_remote: bool) -> APIRouter:
+    """`is_remote` if a search waits for an engine or a database."""
+    threads = ENGINE_THREADS if is_remote else THREADS
     router, run = APIRouter(), partial(run_sync, limiter=CapacityLimiter(threads))
     results_reply = reply_of(Results, query_id=str)
+
+    async def answer(call: Callable[..., Answer], body: bodies.Understand, hits: int = 0) -> Answer:
+        """An ordinary query is answered on the event loop: handing it to a thread would double its cost."""
+        if is_remote or hits > QUICK_HITS or not 0 < len(body.query.strip()) <= QUICK_CHARACTERS:
+            return await run(partial(call, **vars(body)))
+        await asyncio.sleep(0)  # so that the others that have arrived are counted as waiting
+        return call(**vars(body))
 
     @router.post(
         "/search", response_model=results_reply, responses={status: {"model": bodies.Refusal} for status in (401, 403)}
@@ -41,14 +53,14 @@ def read_routes(index: Index, metrics: Metrics, pictures: Path | None) -> APIRou
         """One page of hits, with totals and facets. An empty query browses."""
         if body.engine_query is not None:  # it runs with the service's login, and could read any field
             require_token(request)
-        results = await run(partial(index.search, **vars(body)))
+        results = await answer(index.search, body, body.k + body.offset)
         metrics.count_search(body.mode, results)
         return _results(results, request)
 
     @router.post("/understand", response_model=reply_of(Understanding))
     async def understand(body: bodies.Understand, request: Request) -> Response:
         """What a query means."""
-        return reply(_discreet(await run(partial(index.understand, **vars(body))), request))
+        return reply(_discreet(await answer(index.understand, body), request))
 
     @router.post("/rerank", response_model=results_reply)
     async def rerank(body: bodies.Rerank, request: Request) -> Response:
