@@ -1,15 +1,18 @@
 """The calls of `Index` that answer queries."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, Unpack
 
 from querybag.engines.naming import Naming
 from querybag.front.candidates import searcher_over
 from querybag.front.front import Front
+from querybag.index.batches import Result, answered
 from querybag.retrieval.nearest import VectorLane
 from querybag.schema.errors import InputError
-from querybag.schema.progress import Progress, reporting, tracked
+from querybag.schema.packing import unpacked_results, unpacked_understanding
+from querybag.schema.progress import Progress, reporting
 from querybag.schema.reports import Status
 from querybag.schema.requests import Options, Request, checked_count, checked_query
 from querybag.schema.results import Bag, Comparison, Explanation, Hit, Results, Understanding
@@ -93,10 +96,9 @@ class Asking:
         progress: Progress | bool = False,
         **options: Unpack[Options],
     ) -> list[Results]:
-        """What `search` gives for each query, in order."""
-        with reporting(progress) as report:
-            listed = tracked(listed_queries(queries), "Searching", report)
-            return [self.search(query, k, offset, mode, model=model, **options) for query in listed]
+        """What `search` gives for each query, in order. A long list is spread over the cores."""
+        arguments = {"k": k, "offset": offset, "mode": mode, "model": model, **options}
+        return self._many(queries, "search", arguments, unpacked_results, progress)
 
     def explain(
         self,
@@ -125,9 +127,7 @@ class Asking:
         self, queries: Iterable[str], *, language: str | None = None, progress: Progress | bool = False
     ) -> list[Understanding]:
         """What `understand` gives for each query, in order."""
-        with reporting(progress) as report:
-            listed = tracked(listed_queries(queries), "Understanding", report)
-            return [self.understand(query, language=language) for query in listed]
+        return self._many(queries, "understand", {"language": language}, unpacked_understanding, progress)
 
     def compare(self, query: str, other: str, *, language: str | None = None) -> Comparison:
         """How similar two queries' bags are, and whether that makes them equivalent."""
@@ -182,6 +182,19 @@ class Asking:
                 "Open it with an engine to search; for all else, use the index that it was exported from."
             )
         return self._source
+
+    def _many(
+        self,
+        queries: Iterable[str],
+        name: str,
+        arguments: dict[str, Any],
+        unpacked: Callable[[Any], Result],
+        progress: Progress | bool,
+    ) -> list[Result]:
+        task = None if self._front or self._searcher().snapshot.lane else (self._store.path, name, arguments)
+        with reporting(progress) as report:
+            ask = partial(getattr(self, name), **arguments)
+            return answered(listed_queries(queries), ask, task, unpacked, f"{name.capitalize()}ing", report)
 
     def _own(self, request: Request, model: int | None) -> Searcher:
         """For a request that the index answers by itself."""

@@ -7,21 +7,20 @@ stored, so each search still sees every change to the catalog.
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import starmap
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from querybag.intent.analyst import Intent
 from querybag.retrieval.generation import Generation
-from querybag.schema.results import Category, Entity, Equivalent, Hint, Understanding
+from querybag.schema.packing import packed, unpacked_understanding
+from querybag.schema.results import Understanding
 from querybag.store.columns import Lookup, Strings, offsets_of
 from querybag.store.lists import Lists, union
 from querybag.text.terms import key_of, keys_of
 from querybag.understanding.interpreter import Interpreter, Shortlists, Wording
 
 MAX_QUERIES = 10_000  # each takes about a millisecond of training
-_LISTS = {"categories": Category, "entities": Entity, "equivalents": Equivalent}
 
 
 class Entry(NamedTuple):
@@ -31,14 +30,11 @@ class Entry(NamedTuple):
     @classmethod
     def of(cls, intent: Intent, meaning: Understanding) -> "Entry":
         near = union(intent.found.leading, dict(intent.found.lanes)["vector"])
-        said = {name: value for name, value in vars(meaning).items() if name != "vector"}
         wording = replace(intent.wording, shortlists=Shortlists(union(intent.meaning.prediction.voters), near))
-        return cls(wording, json.dumps(said, default=lambda part: list(vars(part).values())))
+        return cls(wording, packed(replace(meaning, vector=None)))
 
     def described(self, vector: np.ndarray) -> Understanding:
-        said = json.loads(self.said)
-        said |= {name: list(starmap(kind, said[name])) for name, kind in _LISTS.items()}
-        return Understanding(**said | {"hint": Hint(*said["hint"])}, vector=vector)
+        return unpacked_understanding(json.loads(self.said) | {"vector": vector})
 
 
 @dataclass(frozen=True)

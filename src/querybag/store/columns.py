@@ -75,7 +75,8 @@ class Lookup:
         return len(self.keys) - 1
 
     def __getitem__(self, keys: np.ndarray) -> np.ndarray:
-        places = _places(self.keys, keys) if keys.ndim == 1 else _places(self.keys, keys.ravel()).reshape(keys.shape)
+        places = np.empty(keys.shape, np.int64)
+        _places(self.keys, keys.ravel(), places.ravel())
         return self.values[places]
 
     def get(self, key: int) -> float:
@@ -140,8 +141,7 @@ def _place(keys: np.ndarray, key: int) -> int:
 
 
 @compiled
-def _places(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    places = np.empty(len(wanted), np.int64)
+def _places(keys: np.ndarray, wanted: np.ndarray, places: np.ndarray) -> None:
     for search, key in enumerate(wanted):  # the first two guesses wait for memory together
         places[search] = min(max(int(key / 2.0**63 * (len(keys) - 1)), 0), len(keys) - 1)
         prefetch(keys, places[search])
@@ -149,4 +149,3 @@ def _places(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         prefetch(keys, places[search] + int((float(key) - float(keys[places[search]])) / 2.0**63 * len(keys) * 1.1))
     for search, key in enumerate(wanted):
         places[search] = _place(keys, key)
-    return places

@@ -59,6 +59,7 @@ def compiled(loop: Loop) -> Loop:
 
     The loop keeps the GIL: a search runs a hundred short ones, and threads would spend longer handing it over.
     One on the query path uses no reduction of NumPy's, such as `sum`: loading that imports SciPy, which slows a start.
+    And one that runs often fills an array that it is given, as handing back its own takes longer than many a loop.
     """
     dispatcher: Any = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})(loop)
     dispatcher._cache = _Cache(loop)

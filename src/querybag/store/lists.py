@@ -19,7 +19,7 @@ def union(*lists: np.ndarray) -> np.ndarray:
     """Ascending. Several times as fast as `np.unique` on short lists."""
     items = np.concatenate(lists, dtype=np.int64)
     items.sort()
-    return _distinct(items)
+    return items[: _distinct(items)]
 
 
 @dataclass(frozen=True)
@@ -105,12 +105,12 @@ def _grouped(owners: np.ndarray, cursors: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _distinct(ascending: np.ndarray) -> np.ndarray:
+def _distinct(ascending: np.ndarray) -> int:
     size = min(len(ascending), 1)
     for item in ascending[1:]:
         ascending[size] = item
         size += item != ascending[size - 1]
-    return ascending[:size]
+    return size
 
 
 @inlined

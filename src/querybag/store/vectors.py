@@ -40,7 +40,9 @@ class Vectors:
 
     def total(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weighted sum of some rows."""
-        return _total(self.codes, self.scales, rows, weights)
+        total = np.zeros(self.codes.shape[1], np.float32)
+        _total(self.codes, self.scales, rows, weights, total)
+        return total
 
     def appended(self, other: "Vectors") -> "Vectors":
         return Vectors(appended(self.codes, other.codes), appended(self.scales, other.scales))
@@ -55,16 +57,24 @@ class Vectors:
         It is summed in integers, so a row's product does not depend on its neighbours or on the processor.
         """
         chosen = _NO_ROWS if rows is None else rows.astype(np.int64, copy=False)
-        return _scan(self.codes, self.scales, query.astype(np.float32, copy=False), chosen, rows is None)
+        found = np.empty(len(self.scales if rows is None else rows), np.float32)
+        _scan(self.codes, self.scales, np.ascontiguousarray(query, np.float32), chosen, found)
+        return found
+
+
+@compiled
+def _largest(vector: np.ndarray) -> np.float32:
+    """Without its sign, a float sorts as its bits do, and a loop over those is vectorised."""
+    largest, bits = np.int32(0), vector.view(np.int32)
+    for column in range(len(bits)):
+        largest = max(largest, np.int32(bits[column] & 0x7FFFFFFF))
+    return np.int32(largest).view(np.float32)
 
 
 @compiled
 def _quantise(floats: np.ndarray, codes: np.ndarray, scales: np.ndarray) -> None:
-    for row, sizes in enumerate(floats.view(np.int32)):
-        largest = np.int32(0)
-        for size in sizes:  # without its sign, a float sorts as its bits do, and the loop vectorises
-            largest = max(largest, np.int32(size & 0x7FFFFFFF))
-        scales[row] = np.int32(largest).view(np.float32) / np.float32(127)
+    for row in range(len(floats)):
+        scales[row] = _largest(floats[row]) / np.float32(127)
         scale = max(scales[row], np.float32(1e-30))
         for column in range(floats.shape[1]):
             codes[row, column] = np.rint(floats[row, column] / scale)
@@ -90,24 +100,20 @@ def _floats(codes: np.ndarray, scales: np.ndarray, rows: np.ndarray) -> np.ndarr
 
 
 @compiled
-def _total(codes: np.ndarray, scales: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    total = np.zeros(codes.shape[1], np.float32)
+def _total(codes: np.ndarray, scales: np.ndarray, rows: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
     for place, row in enumerate(rows):
         _ask_ahead(codes, scales, rows, place)
         code, weight = codes[row], np.float32(scales[row] * weights[place])
         for column in range(len(total)):
             total[column] += np.float32(code[column]) * weight
-    return total
 
 
 @compiled
-def _scan(codes: np.ndarray, scales: np.ndarray, query: np.ndarray, rows: np.ndarray, every: bool) -> np.ndarray:
-    step, levels = 1e-30, np.empty(len(query), np.int16)
-    for value in query:
-        step = max(step, abs(value) / 2047)
+def _scan(codes: np.ndarray, scales: np.ndarray, query: np.ndarray, rows: np.ndarray, found: np.ndarray) -> None:
+    step, levels = max(_largest(query) / np.float32(2047), np.float32(1e-30)), np.empty(len(query), np.int16)
     for column in range(len(query)):
         levels[column] = np.rint(query[column] / step)
-    found = np.empty(len(codes) if every else len(rows), np.float32)
+    every = not len(rows)
     for place in range(len(found)):
         row = place if every else rows[place]
         if not every:
@@ -116,7 +122,6 @@ def _scan(codes: np.ndarray, scales: np.ndarray, query: np.ndarray, rows: np.nda
         for column in range(len(levels)):
             total = np.int32(total + np.int32(code[column]) * np.int32(levels[column]))
         found[place] = total * scales[row] * step
-    return found
 
 
 @compiled
@@ -146,15 +151,16 @@ def products(left: np.ndarray, right: np.ndarray, mirrored: bool) -> np.ndarray:
 
 
 def unit(vector: np.ndarray) -> np.ndarray:
-    return _unit(vector.astype(np.float32, copy=False))
+    _normalise(own := vector.astype(np.float32))
+    return own
 
 
 @compiled
-def _unit(vector: np.ndarray) -> np.ndarray:
+def _normalise(vector: np.ndarray) -> None:
     square = np.float32(1e-24)
     for value in vector:
         square += value * value
-    return vector / np.sqrt(square)
+    vector /= np.sqrt(square)
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
@@ -163,7 +169,16 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 
 def top(scores: np.ndarray, count: int, floor: float = 0.0) -> np.ndarray:
     """The places of the `count` highest scores above `floor`, best first; of equal scores, the earlier place."""
-    return ranked(scores.astype(np.float32, copy=False), int(count), float(floor))
+    best = np.empty(min(count, len(scores)), np.int64)
+    return best[: _top(scores.astype(np.float32, copy=False), float(floor), best)]
+
+
+@compiled
+def _top(scores: np.ndarray, floor: float, best: np.ndarray) -> int:
+    places = ranked(scores, len(best), floor)
+    for slot, place in enumerate(places):
+        best[slot] = place
+    return len(places)
 
 
 @compiled

@@ -1,6 +1,7 @@
 """Terms are 64-bit hashes, so a model, a generation and another engine's hit agree on them with no dictionary."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +10,7 @@ from xxhash import xxh3_64_intdigest
 from querybag.text.analyzer import Token
 
 
+@lru_cache(1024)  # a search asks for each of its terms several times
 def key_of(text: str) -> int:
     return xxh3_64_intdigest(text.encode("utf-8", "replace")) >> 1
 
