@@ -13,9 +13,9 @@ from querybag.store.columns import offsets_of
 from querybag.store.compiled import AHEAD, compiled, inlined, prefetch
 from querybag.store.vectors import BLOCK, Vectors, highest, unit_rows
 
-CLUSTERS_PER_ROOT = 4.0  # times the root of the number of vectors
+FINE, COARSE = 4, 2  # clusters, over the root of the number of vectors; the second takes a fifth as long to make
 MIN_CLUSTER = 48  # on average; a centre takes as long to read as eight sketches
-SAMPLE_PER_CLUSTER, ROUNDS = 48, 6  # of k-means
+SAMPLE, ROUNDS = 12, 6  # of k-means; the first is per cluster, times the fineness
 RADIUS_SHARE = 0.15  # how far above its centre's product a cluster's best may be, as a share of its radius
 
 
@@ -31,8 +31,8 @@ class Sketches:
     clusters: np.ndarray  # per row
 
     @classmethod
-    def of(cls, vectors: Vectors) -> Self:
-        directions = _directions(vectors)
+    def of(cls, vectors: Vectors, fineness: int = FINE) -> Self:
+        directions = _directions(vectors, fineness)
         blocks = [slice(start, start + BLOCK) for start in range(0, len(vectors) + 1, BLOCK)]
         clusters = np.concatenate([_nearest(vectors[block], directions) for block in blocks])
         sizes = np.bincount(clusters, minlength=len(directions))
@@ -57,9 +57,9 @@ class Sketches:
         )
 
     @classmethod
-    def above(cls, least: int, vectors: Vectors) -> Self:
+    def above(cls, least: int, vectors: Vectors, fineness: int = FINE) -> Self:
         """Empty unless there are more than `least`."""
-        return cls.of(vectors if len(vectors) > least else Vectors.of(vectors[:0]))
+        return cls.of(vectors if len(vectors) > least else Vectors.of(vectors[:0]), fineness)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -83,10 +83,10 @@ class Sketches:
         return rows[_from_places(self.signs, self.scales, self._words, query, bases, self.places[rows], count)]
 
 
-def _directions(vectors: Vectors) -> np.ndarray:
+def _directions(vectors: Vectors, fineness: int) -> np.ndarray:
     """Spherical k-means on a sample."""
-    count = min(int(CLUSTERS_PER_ROOT * len(vectors) ** 0.5), -(-len(vectors) // MIN_CLUSTER))
-    sample = vectors[np.random.default_rng(0).permutation(len(vectors))[: count * SAMPLE_PER_CLUSTER]]
+    count = min(int(fineness * len(vectors) ** 0.5), -(-len(vectors) // MIN_CLUSTER))
+    sample = vectors[np.random.default_rng(0).permutation(len(vectors))[: count * SAMPLE * fineness]]
     directions = sample[:count]
     for _ in range(ROUNDS):
         directions = unit_rows(_sums(sample, _nearest(sample, directions), len(directions)) + 1e-6 * directions)

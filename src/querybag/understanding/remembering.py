@@ -16,7 +16,7 @@ from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress, silent
 from querybag.store.columns import Lookup
 from querybag.store.lists import Lists
-from querybag.store.sketches import Sketches
+from querybag.store.sketches import COARSE, Sketches
 from querybag.store.vectors import BLOCK, Vectors
 from querybag.text import terms
 from querybag.text.analyzer import Token, analyze
@@ -111,8 +111,8 @@ class Rememberer:
             spoken=sorted({language for _, language in queries}),
             languages=languages,
             vectors=(stored := Vectors.of(vectors)),
-            vector_sketches=Sketches.above(EXACT_QUERIES, stored),
-            centroid_sketches=Sketches.above(EXACT_QUERIES, bags.centroids),
+            vector_sketches=Sketches.above(EXACT_QUERIES, stored, COARSE),
+            centroid_sketches=Sketches.above(EXACT_QUERIES, bags.centroids, COARSE),
             grams=grams,
             gram_lists=gram_lists,
             words=words,
