@@ -169,7 +169,9 @@ def test_the_clauses_work_in_a_backends_own_query(site_folder, site):
     assert search("stock pot without lid", ["entities"]) == ["stock pot"] * 3 != search("stock pot without lid", [])
 
 
-@pytest.mark.parametrize("part", ["querybag.ranking.ranker.Ranker.score", "querybag.understanding.interpreter.Interpreter._base"])
+@pytest.mark.parametrize(
+    "part", ["querybag.ranking.ranker.Ranker.score", "querybag.understanding.interpreter.Interpreter._base"]
+)
 def test_if_querybag_fails_the_engines_order_comes_back_marked(front, monkeypatch, part, caplog):
     monkeypatch.setattr(part, lambda *_: 1 / 0)
     results = front.search("red drill")

@@ -75,11 +75,9 @@ class Planner:
 
     def _own_matches(self) -> list[str]:
         pager = Pager(replace(self.request, sort=(), facets=(), collapse=False), self.searcher.generation)
-        passed = pager.passes(self.matches.rows)
+        passed = np.flatnonzero(pager.passes(self.matches.rows))
         rows = self.matches.rows[passed]
-        return self.searcher.generation.documents.ids.take(
-            rows[pager.ordered(rows, self.matches.scores_of(passed), None, FAVOURED)]
-        )
+        return self.searcher.generation.documents.ids.take(rows[pager.ordered(self.matches, passed, None, FAVOURED)])
 
     def _remote_matches(self) -> list[str]:
         """A replica's: from the bags, and from the vector lane if it has one."""

@@ -37,9 +37,9 @@ def explain_row(
         return _explained(matches, row, "threshold", "It lacks a required word, and scores too low to match without.")
     if not pager.passes(np.array([row]))[0]:
         return _explained(matches, row, "filter", "It matches, but does not pass the filter.")
-    passed = pager.passes(matches.rows)
+    passed = np.flatnonzero(pager.passes(matches.rows))
     rows, groups = matches.rows[passed], pager.groups(matches.rows[passed])
-    order = pager.ordered(rows, matches.scores_of(passed), groups, len(rows))
+    order = pager.ordered(matches, passed, groups, len(rows))
     place = int(np.flatnonzero(rows[order] == row if groups is None else groups[order] == groups[rows == row])[0])
     if (first := int(rows[order[place]])) != row:
         detail = f"Its variant {generation.documents.ids[first]!r} stands for its group."

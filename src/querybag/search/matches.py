@@ -34,7 +34,7 @@ class Matches:
     def scores_of(self, places: np.ndarray) -> np.ndarray:
         """The true scores of some of `rows`."""
         rows, scores = self.rows[places], self.scores[places]
-        if (is_bound := among(rows, self.bounded)).any():
+        if len(self.bounded) and (is_bound := among(rows, self.bounded)).any():
             scores[is_bound] -= self.shortfall(rows[is_bound])
         return scores
 

@@ -41,19 +41,15 @@ class Pager:
         self._groups = columns["group"] if request.collapse and len(columns["group"].cells) else None
 
     def page(self, matches: Matches) -> Page:
-        request, passed = self._request, self.passes(matches.rows)
-        rows, scores = matches.rows[passed], matches.scores[passed]
+        request, passed = self._request, self.passes(matches.rows).nonzero()[0]
+        rows = matches.rows[passed]
         groups = self.groups(rows)
         sizes = None if groups is None else np.bincount(groups)
-        places = self.ordered(rows, scores, groups, request.offset + request.k)
-        if len(matches.bounded) and among(rows[places], matches.bounded).any():
-            scores = matches.scores_of(passed)
-            places = self.ordered(rows, scores, groups, request.offset + request.k)
-        places = places[request.offset :]
+        places = self.ordered(matches, passed, groups, request.offset + request.k)[request.offset :]
         total = len(rows) if sizes is None else int(np.count_nonzero(sizes))
         variants = np.ones(len(places), np.int64) if sizes is None or groups is None else sizes[groups[places]]
         facets = {name: count_values(own, rows, groups, request.facet_size) for name, own in self._facets.items()}
-        rows, scores = rows[places], scores[places]
+        rows, scores = rows[places], matches.scores_of(passed[places])
         if not request.offset and total < request.k:
             related, nearness = self._related(matches, rows, min(request.k - total, MAX_RELATED))
             nearness = np.minimum.accumulate(np.minimum(nearness, scores.min(initial=np.inf)))
@@ -71,25 +67,29 @@ class Pager:
         numbers[owners] = cells
         return numbers
 
-    def ordered(self, rows: np.ndarray, scores: np.ndarray, groups: np.ndarray | None, count: int) -> np.ndarray:
-        """The places of the first `count`, each the first of its group."""
+    def ordered(self, matches: Matches, passed: np.ndarray, groups: np.ndarray | None, count: int) -> np.ndarray:
+        """Among the places `passed` of the matches, the places of the first `count`, each the first of its group."""
+        rows, bounds = matches.rows[passed], matches.scores[passed]
 
-        def key(column: Column, descending: bool) -> Key:
+        def by_field(column: Column, descending: bool) -> Key:
             return lambda places: column.sort_keys(rows[places], descending=descending)
 
-        keys = [
-            *starmap(key, self._sorts),
-            lambda places: -scores[places],
-            lambda places: self._generation.by_id(rows[places]),
-        ]
-        depth = count
-        while True:
-            places = _first(np.arange(len(rows)), keys, depth)
-            if groups is not None:
-                places = places[np.sort(np.unique(groups[places], return_index=True)[1])]
-            if len(places) >= count or depth >= len(rows):
-                return places[:count]
-            depth *= 8
+        def first(by_score: Key) -> np.ndarray:
+            keys = [*starmap(by_field, self._sorts), by_score, lambda places: self._generation.by_id(rows[places])]
+            depth = count
+            while True:
+                places = _first(np.arange(len(rows)), keys, depth)
+                if groups is not None:
+                    places = places[np.sort(np.unique(groups[places], return_index=True)[1])]
+                if len(places) >= count or depth >= len(rows):
+                    return places[:count]
+                depth *= 8
+
+        if not self._sorts:  # after a sort, only its ties are scored in any case
+            places = first(lambda places: -bounds[places])
+            if not (len(matches.bounded) and among(rows[places], matches.bounded).any()):
+                return places
+        return first(lambda places: -matches.scores_of(passed[places]))
 
     def _related(self, matches: Matches, shown: np.ndarray, count: int) -> Scored:
         """The candidates that were ranked anyway, and if those are too few, the nearest of all that pass the filter."""
