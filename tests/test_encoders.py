@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 
 from querybag import EncoderError
 from querybag.encoders.encoder import Encoder
@@ -29,9 +30,22 @@ def test_a_vector_does_not_depend_on_its_batch(encoder):
     assert np.allclose(np.linalg.norm(together, axis=1), 1, atol=1e-5)
 
 
+def test_it_still_runs_after_its_folder_is_removed(encoder, encoder_folder, tmp_path):
+    held = Encoder(shutil.copytree(encoder_folder, tmp_path / "gone"))
+    shutil.rmtree(tmp_path / "gone")
+    assert np.array_equal(held.query("hat"), encoder.query("hat"))
+
+
+def test_a_model_that_scales_by_the_batch_gets_no_batches(tmp_path):
+    installed(EncoderSettings.name, folder := tmp_path / "dynamic")
+    quantize_dynamic(folder / "model.onnx", folder / "model.onnx", ["MatMul"])
+    encoder, texts = Encoder(folder), ["red hat", "blue boots", "cordless drill"]
+    assert np.array_equal(encoder.documents(texts), [encoder.query(text) for text in texts])
+
+
 def test_int8_stays_close_to_full_precision(encoder, tmp_path):
     full = installed(EncoderSettings.name, tmp_path / "full")
-    assert 0.98 < full.query("cordless drill") @ encoder.query("cordless drill") < 0.9999
+    assert 0.99 < full.query("cordless drill") @ encoder.query("cordless drill") < 0.9999
 
 
 def test_text_past_the_limit_is_not_lost(encoder):

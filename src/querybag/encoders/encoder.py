@@ -122,7 +122,8 @@ class Encoder:
         from querybag.encoders.session import Session
 
         with self._explained():
-            return Session(self._model[:], *provider)
+            file = self.folder / MODEL_FILE  # a session that is given bytes keeps them
+            return Session(str(file) if file.exists() else self._model[:], *provider)
 
     @cached_property
     def _bulk(self) -> tuple["Session", int]:

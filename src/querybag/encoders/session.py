@@ -7,7 +7,7 @@ CPU = "CPUExecutionProvider"
 
 
 class Session:
-    def __init__(self, model: bytes, provider: str = CPU) -> None:
+    def __init__(self, model: str | bytes, provider: str = CPU) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # batches are spread over threads instead
         options.log_severity_level = 4
