@@ -3,9 +3,6 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from querybag.engines.engine import Engine
-from querybag.engines.pgvector import Table
-from querybag.front.front import Front
 from querybag.index.asking import PathLike
 from querybag.index.changing import Changing
 from querybag.index.reporting import Reporting
@@ -76,5 +73,11 @@ def open(
     `engine_query` is the site's own search, with "{query}" for the text. `vectors` is the address of a PostgreSQL
     table that `export` has filled, to use as the vector lane.
     """
+    if engine is None and vectors is None:
+        return Index(path)
+    from querybag.engines.engine import Engine
+    from querybag.engines.pgvector import Table
+    from querybag.front.front import Front
+
     front = None if engine is None else Front(Engine(engine, timeout), policy, engine_query)
     return Index(path, front, None if vectors is None else Table(vectors).nearest)

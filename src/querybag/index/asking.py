@@ -3,11 +3,9 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from querybag.engines.naming import Naming
-from querybag.front.candidates import searcher_over
-from querybag.front.front import Front
 from querybag.index.batches import Result, answered
 from querybag.retrieval.nearest import VectorLane
 from querybag.schema.errors import InputError
@@ -24,12 +22,15 @@ from querybag.search.reranking import rerank
 from querybag.search.searcher import Searcher
 from querybag.store.folder import Store
 
+if TYPE_CHECKING:
+    from querybag.front.front import Front
+
 PathLike = str | os.PathLike[str]
 Ids = str | Iterable[str]
 
 
 class Asking:
-    def __init__(self, path: PathLike, front: Front | None = None, lane: VectorLane | None = None) -> None:
+    def __init__(self, path: PathLike, front: "Front | None" = None, lane: VectorLane | None = None) -> None:
         self._store, self._front = Store(path), front
         self._source = Replica(self._store.path, lane) if is_bundle(self._store.path) else Follower(self._store, lane)
         self._searcher = self._source.searcher
@@ -146,6 +147,7 @@ class Asking:
         model: int | None = None,
     ) -> Results:
         """Order another engine's hits: ids, or dicts of an id and fields. All of them come back."""
+        from querybag.front.candidates import searcher_over
         from querybag.inputs.catalog import read_candidates
 
         searcher, given = self._searcher(model), list(ids) if isinstance(ids, Iterator) else ids

@@ -143,15 +143,18 @@ class Learner:
         return Rememberer(corpus.generation, corpus.ids, corpus.vectors, corpus.labels, catalog, corpus.encoder)
 
     def _check_composing(self, cold: Model, feedback: Feedback) -> None:
-        """Give it up if the feedback shows that this catalog's queries need the encoder."""
-        cases = (
-            cases_of(feedback, self.corpus.ids, MAX_COMPOSING_QUERIES) if len(self._catalog.composer.vectors) else []
-        )
+        """Give it up if the feedback shows that the queries need the encoder. It takes twice the cases to look again."""
+        composer = self._catalog.composer
+        cases = cases_of(feedback, self.corpus.ids, MAX_COMPOSING_QUERIES) if len(composer.vectors) else []
+        if len(cases) < max(MIN_EXAMPLES, 2 * composer.checked_on):
+            return
         self._rememberer.encode_ahead(case.query for case in cases)
         plain = replace(self._catalog, composer=Composer.none())
         searchers = self.searcher(cold), self.searcher(replace(cold, queries=replace(cold.queries, catalog=plain)))
-        if len(cases) >= MIN_EXAMPLES and is_worse(*searchers, cases, "Checking composed vectors", self._progress):
+        if is_worse(*searchers, cases, "Checking composed vectors", self._progress):
             self._catalog, self._rememberer = plain, self._remembering(self.corpus, plain)
+        else:
+            self._catalog = replace(self._catalog, composer=replace(composer, checked_on=len(cases)))
 
     def _query_model(self, feedback: Feedback, blend: list[float]) -> QueryModel:
         memory = self._rememberer.remember(feedback)

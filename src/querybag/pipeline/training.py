@@ -13,7 +13,7 @@ from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
 from querybag.pipeline.corpus import Corpus, departed_from
 from querybag.pipeline.intake import keep, outcome, take_in
-from querybag.pipeline.learning import CHOICE_END, MAX_REPORT_QUERIES, MIN_REPORT_QUERIES, Learner
+from querybag.pipeline.learning import CHOICE_END, MAX_REPORT_QUERIES, MIN_REPORT_QUERIES, Learned, Learner
 from querybag.pipeline.publishing import publishing
 from querybag.retrieval.generation import compacted
 from querybag.schema.progress import Progress
@@ -49,7 +49,7 @@ def train_index(
         learned = learner.learn(feedback, evidence.labelled(), number)
         # A model that knows what has been erased must go, however good it is.
         must_go = live.model.change < follower.view().state.erased
-        contest = None if must_go else _contest(learner, learned.model, live.model, feedback, progress)
+        contest = None if must_go else _contest(learner, learned, live.model, feedback, progress)
         report = outcome(learned, feedback, [table.report() for table in tables], generation, contest)
 
         refused = contest is not None and _is_worse(contest) and not force
@@ -65,7 +65,7 @@ def train_index(
     return replace(report, published=publish)
 
 
-def _contest(learner: Learner, new: Model, live: Model, feedback: Feedback, progress: Progress) -> Scores | None:
+def _contest(learner: Learner, new: Learned, live: Model, feedback: Feedback, progress: Progress) -> Scores | None:
     """Both models on the report's part, which neither was fitted on, each with its own evidence less that part."""
     before, after = feedback.between(0, CHOICE_END), feedback.between(CHOICE_END, 1)
     if live.fitted_until is not None:  # older clicks that are added late move the cut back
@@ -73,9 +73,14 @@ def _contest(learner: Learner, new: Model, live: Model, feedback: Feedback, prog
     cases = cases_of(after, learner.corpus.ids, MAX_REPORT_QUERIES)
     if len(cases) < MIN_REPORT_QUERIES:
         return None
+    reported = new.held_out.results if new.held_out else []
+    pages = {result.query: result.rankings["best"] for result in reported}  # the new model has answered these already
+    is_reported = len(pages) == len(reported) and all(case.query in pages for case in cases)
     systems = {
         "live": system_of(learner.searcher(live, before.as_of(live.change)), "best"),
-        "new": system_of(learner.searcher(new, before), "best"),
+        "new": (lambda case: pages[case.query])
+        if is_reported
+        else system_of(learner.searcher(new.model, before), "best"),
     }
     result = experiment(cases, systems, "new", lambda *_: (), "Comparing with the live model", progress)
     return Scores(result.queries, result.metrics, result.differences)

@@ -25,6 +25,7 @@ PHRASES, PHRASE_WORDS, RIDGE = 6000, (2, 5), 3.0
 @dataclass(frozen=True)
 class Composer:
     vectors: Vectors  # for each title word, what it adds to a phrase; none if every query goes to the encoder
+    checked_on: int = 0  # how many queries with feedback have shown that it does no harm
 
     @classmethod
     def none(cls) -> Self:
