@@ -25,7 +25,10 @@ WARM_UP = 30
 
 
 def trade_offs(searcher: Searcher, given: list[str] | None, progress: Progress) -> TradeOffs:
-    """Each level is tuned on half of the queries, and measured on the others."""
+    """Each level is tuned on half of the queries, and measured on the others.
+
+    Of levels that come to the same, one is shown.
+    """
     snapshot, generation = replace(searcher.snapshot, lane=None), searcher.generation
     logged = snapshot.model.usage.queries if given is None else given
     queries = own_queries(searcher, logged, 2 * QUERIES if given is None else min(len(set(given)), 2 * QUERIES))
@@ -38,6 +41,8 @@ def trade_offs(searcher: Searcher, given: list[str] | None, progress: Progress) 
         tuning = Trial(searcher, queries[1::2])
         efforts |= {level: tuning.tuned(level) for level in tracked(sorted({*LEVELS} - {live}), "Tuning", progress)}
         efforts[live] = snapshot.model.effort
+    highest = {(effort.share, effort.shortlist): level for level, effort in sorted(efforts.items())}
+    efforts = {level: effort for level, effort in efforts.items() if level == live or level in highest.values()}
     rows, exact_pages = [], None
     for level in tracked(sorted(efforts, reverse=True), "Timing", progress):
         effort = efforts[level]

@@ -143,7 +143,7 @@ class Learner:
         return Rememberer(corpus.generation, corpus.ids, corpus.vectors, corpus.labels, catalog, corpus.encoder)
 
     def _check_composing(self, cold: Model, feedback: Feedback) -> None:
-        """Give it up if the feedback shows that the queries need the encoder. It takes twice the cases to look again."""
+        """Give it up if the feedback shows that the queries need the encoder. Twice the cases bring a new look."""
         composer = self._catalog.composer
         cases = cases_of(feedback, self.corpus.ids, MAX_COMPOSING_QUERIES) if len(composer.vectors) else []
         if len(cases) < max(MIN_EXAMPLES, 2 * composer.checked_on):
