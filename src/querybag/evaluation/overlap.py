@@ -67,7 +67,7 @@ class Trial:
 
         ample = 1 - SHORTLIST_LOSS * (1 - level)
         count = next((count for count in SHORTLISTS if reaches(Effort(1.0, count), ample)), SHORTLISTS[-1])
-        if level == 1 or not reaches(Effort(1.0, count), level):
+        if not reaches(Effort(1.0, count), level):
             return EXACT
         effort = Effort(SHARES[bisect_left(SHARES, True, key=lambda own: reaches(Effort(own, count), level))], count)
         return replace(effort, overlap=float(overlaps(effort).mean()))

@@ -58,7 +58,7 @@ class Nearest:
             return mask.nonzero()[0]
         elif allowed is None:
             found = sketches.shortlist(vector, count, share, mask if len(generation.unlisted) else None)
-        elif SCATTERED_COST * np.count_nonzero(allowed) <= max(share * len(sketches), EXACT_SHORTLISTS * count * 2):
+        elif np.count_nonzero(allowed) <= max(share * len(sketches) / SCATTERED_COST, EXACT_SHORTLISTS * count):
             return self.among(vector, allowed.nonzero()[0])
         else:
             found = sketches.shortlist(vector, count, share, allowed)

@@ -110,7 +110,7 @@ class Evidence:
         if people.forgotten:
             table.skip(people.is_forgotten(), "its user was forgotten")
         # Only an event at one of the table's own times can be the same, so a day's file meets little of a long log.
-        times = pl.col("timestamp").is_in(table.frame["timestamp"].unique().implode(), nulls_equal=True)
+        times = pl.col("timestamp").is_in(table.frame["timestamp"].implode(), nulls_equal=True)
         if len(self.events) and len(same := self.events.filter(times)):
             held = same.group_by(_EVENT_IDENTITY).agg(held=pl.col("count").sum())
             beyond = pl.col("count").cum_sum().over(_EVENT_IDENTITY, order_by=PLACE) - pl.col("held").fill_null(0)

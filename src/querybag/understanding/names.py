@@ -76,8 +76,7 @@ class Names:
             return
         edges = [place for place, token in enumerate(tokens[:MAX_QUERY_WORDS]) if token.word != "and"]
         spans = [(first, last) for at, first in enumerate(edges) for last in edges[at : at + MAX_WORDS]]
-        stems = [token.stem * (token.word != "and") for token in tokens[:MAX_QUERY_WORDS]]
-        keys = terms.keys_of(["".join(stems[first : last + 1]) for first, last in spans])  # as `phrase_key` has them
+        keys = np.array([phrase_key(tokens[first : last + 1]) for first, last in spans], np.int64)
         for (first, last), key, row in zip(spans, keys.tolist(), self.rows[keys].tolist(), strict=True):
             if row >= 0:
                 spelling = _spelling_key(tokens[first : last + 1])
