@@ -54,7 +54,7 @@ def electronics(folder: Path) -> tuple[pl.DataFrame, list[str]]:
     """A catalog, and real queries with no labels, in a fixed random order."""
     catalog = pl.read_csv(folder / "electronics" / "catalog.csv", infer_schema=False).rename({"sku": "id"})
     queries = (folder / "electronics" / "queries.txt").read_text(encoding="utf-8").splitlines()
-    return catalog, sorted({query for query in queries if plain(query)}, key=_draw)
+    return catalog, sorted({query for query in queries if plain(query)}, key=draw)
 
 
 def _load_beir(folder: Path) -> Dataset:
@@ -75,13 +75,13 @@ def for_tuning(data: Dataset) -> Dataset:
     if data.kind == "clicks":
         aside = data.train["timestamp"].rank("ordinal") > (1 - TUNING_SHARE) * len(data.train)
     else:
-        aside = pl.Series([_draw(_family(query)) < TUNING_SHARE for query in data.train["query"]])
+        aside = pl.Series([draw(_family(query)) < TUNING_SHARE for query in data.train["query"]])
     return replace(data, name=f"{data.name}-tune", train=data.train.filter(~aside), dev=data.train.filter(aside))
 
 
 def relisted(data: Dataset) -> Dataset:
     """Give most clicked products a new id; only the history file still has the old one."""
-    clicked = sorted(set(data.train["id"]) & set(data.catalog["id"]), key=_draw)
+    clicked = sorted(set(data.train["id"]) & set(data.catalog["id"]), key=draw)
     moved = pl.col("id").is_in(clicked[: round(RELISTED_SHARE * len(clicked))])
     new_id = pl.when(moved).then("new-" + pl.col("id")).otherwise("id").alias("id")
     return replace(
@@ -96,5 +96,5 @@ def _family(query: str) -> str:
     return " ".join(sorted({word[:4] for word in plain(query).split()}))
 
 
-def _draw(text: str) -> float:
+def draw(text: str) -> float:
     return zlib.crc32(text.encode()) / 2**32

@@ -11,7 +11,7 @@ from hypothesis import given
 import querybag
 from querybag.encoders import hardware
 from querybag.encoders.encoder import Encoder
-from querybag.encoders.model_files import install_encoder
+from querybag.pipeline.installing import install_encoder
 from querybag.pipeline.precomputing import head_queries
 from querybag.retrieval.conditions import read_filter
 from querybag.retrieval.filters import all_passing, passing

@@ -4,13 +4,9 @@ Texts of one length make a batch, so none is padded. The model is loaded when it
 of a large catalog never run it.
 """
 
-import json
-import mmap
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,16 +14,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from querybag.encoders.hardware import cores, gpu
-from querybag.schema.errors import EncoderError
+from querybag.encoders.packing import Packed, Transformer, explained
 from querybag.schema.memo import Memo
 from querybag.schema.progress import Progress, silent
+from querybag.store.vectors import unit
 
 if TYPE_CHECKING:
-    from tokenizers import Encoding, Tokenizer
+    from tokenizers import Encoding
 
     from querybag.encoders.session import Session
 
-MODEL_FILE, TOKENIZER_FILE, RECIPE_FILE = "model.onnx", "tokenizer.json", "recipe.json"
 BATCH_TOKENS, GPU_BATCH_TOKENS = 384, 16_384  # the first keeps a batch's states in a core's own cache
 TEXTS_AT_ONCE = 4096  # that are tokenised, and sorted by length
 
@@ -39,27 +35,14 @@ _POOL: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-@dataclass(frozen=True)
-class Recipe:
-    pooling: str
-    query_prefix: str
-    document_prefix: str
-    max_tokens: int
-    precision: str
-
-
-class Encoder:
-    def __init__(self, folder: Path) -> None:
-        """The files are held from now on, as a rebuild may remove the folder."""
-        self.folder, self._pieces = folder, Memo[int]()
-        with self._explained(), (folder / MODEL_FILE).open("rb") as model:
-            self.recipe = Recipe(**json.loads((folder / RECIPE_FILE).read_bytes()))
-            self._vocabulary = (folder / TOKENIZER_FILE).read_bytes()
-            self._model = mmap.mmap(model.fileno(), 0, access=mmap.ACCESS_READ)
+class Encoder(Transformer):
+    def __init__(self, source: Path | Packed) -> None:
+        super().__init__(source)
+        self._pieces = Memo[int]()
 
     @cached_property
     def dimensions(self) -> int:
-        with self._explained():
+        with explained(self.folder):
             return len(self.query("test"))
 
     def query(self, text: str) -> np.ndarray:
@@ -94,36 +77,6 @@ class Encoder:
         mean = states.mean(axis=0)
         own = inside @ (states - mean) / np.maximum(inside.sum(axis=1, keepdims=True), 1)
         return np.hstack([own, np.broadcast_to(mean, own.shape)])
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except EncoderError:
-            raise
-        except Exception as error:  # tokenizers and ONNX Runtime raise plain exceptions
-            raise EncoderError(f"{self.folder}: cannot run the encoder ({error}).") from error
-
-    @cached_property
-    def _tokenizer(self) -> "Tokenizer":
-        from tokenizers import Tokenizer
-
-        with self._explained():
-            tokenizer = Tokenizer.from_buffer(self._vocabulary)
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        return tokenizer
-
-    @cached_property
-    def _session(self) -> "Session":
-        return self._started()
-
-    def _started(self, *provider: str) -> "Session":
-        from querybag.encoders.session import Session
-
-        with self._explained():
-            file = self.folder / MODEL_FILE  # a session that is given bytes keeps them
-            return Session(str(file) if file.exists() else self._model[:], *provider)
 
     @cached_property
     def _bulk(self) -> tuple["Session", int]:
@@ -165,11 +118,7 @@ class Encoder:
         return [(head + chunk + tail, len(chunk)) for chunk in chunks]
 
     def _vectors(self, session: "Session", texts: list[list[int]]) -> list[np.ndarray]:
-        return [_unit(own if own.ndim == 1 else _POOL[self.recipe.pooling](own)) for own in session.run(texts)]
-
-
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-12))
+        return [unit(own if own.ndim == 1 else _POOL[self.recipe.pooling](own)) for own in session.run(texts)]
 
 
 def _batches(texts: list[list[int]], tokens: int) -> Iterator[list[list[int]]]:
@@ -185,4 +134,4 @@ def _joined(chunks: list[tuple[list[int], int]], vectors: list[np.ndarray]) -> n
     """The mean of a text's chunks, weighted by their length."""
     if len(vectors) == 1:
         return vectors[0]
-    return _unit(np.sum([size * vector for (_, size), vector in zip(chunks, vectors, strict=True)], axis=0))
+    return unit(np.sum([size * vector for (_, size), vector in zip(chunks, vectors, strict=True)], axis=0))

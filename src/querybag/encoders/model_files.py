@@ -1,41 +1,51 @@
-"""Find an ONNX sentence encoder, on the hub or in a folder, and copy what it needs into an index."""
+"""Find a model, on the hub or in a folder, and copy what its ONNX export needs into an index."""
 
 import json
 import shutil
 import tempfile
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from querybag.encoders.encoder import MODEL_FILE, RECIPE_FILE, TOKENIZER_FILE, Recipe
 from querybag.encoders.hardware import gpu
+from querybag.encoders.packing import MODEL_FILE, RECIPE_FILE, TOKENIZER_FILE, Recipe
 from querybag.schema.errors import EncoderError
 from querybag.schema.settings import EncoderSettings
 
 # This export of the default model has no sentence-transformers files, which would say that it reads 256 tokens.
 DEFAULT_EXPORT, DEFAULT_MAX_TOKENS = "Xenova/all-MiniLM-L6-v2", 256
-_DEFAULT_NAMES = ("all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2", DEFAULT_EXPORT)
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_DEFAULT_NAMES = ("all-MiniLM-L6-v2", DEFAULT_MODEL, DEFAULT_EXPORT)
+TUNING_FILE = "querybag-tuning.json"  # in a model that was tuned here: the part of the feedback that it learned from
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _POOLINGS = {"cls": "cls", "max": "max", "lasttoken": "last", "mean": "mean"}
 MAX_CHUNK_TOKENS = 512  # attention is quadratic, so longer chunks are too slow on a CPU
 
 
-def install_encoder(settings: EncoderSettings, folder: Path) -> None:
-    """Write the model at the wanted precision, its tokenizer and its recipe into `folder`."""
-    source = _source_folder(settings.name)
+def export_in(source: Path) -> Path | None:
+    """A model's own ONNX export, if it has one that is whole: most leave a Dense layer out."""
     weights = next((source / name for name in _WEIGHTS if (source / name).is_file()), None)
     if weights is None or not (source / TOKENIZER_FILE).is_file():
-        raise EncoderError(
-            f"{settings.name}: an encoder needs {TOKENIZER_FILE} and one of {' or '.join(_WEIGHTS)}. "
-            "Name a repository or folder that has an ONNX export."
-        )
-    recipe = _recipe(source, settings, weights)
-    shutil.copyfile(source / TOKENIZER_FILE, folder / TOKENIZER_FILE)
+        return None
+    has_dense = any(module["type"].endswith("Dense") for module in read_json(source, "modules.json", []))
+    return None if has_dense and not _pools_itself(weights) else weights
+
+
+def install(weights: Path, tokenizer: Path, recipe: Recipe, folder: Path) -> None:
+    """Write the model at the recipe's precision, its tokenizer and the recipe into `folder`."""
+    shutil.copyfile(tokenizer, folder / TOKENIZER_FILE)
     (folder / RECIPE_FILE).write_text(json.dumps(asdict(recipe)), encoding="utf-8")
-    _convert(weights, folder / MODEL_FILE, recipe.precision)
+    convert(weights, folder / MODEL_FILE, recipe.precision)
 
 
-def _source_folder(name: str) -> Path:
+def is_cross_encoder(source: Path) -> bool:
+    kinds = read_json(source, "config.json", {}).get("architectures") or []
+    return any(kind.endswith("ForSequenceClassification") for kind in kinds)
+
+
+def source_folder(name: str, *, trainable: bool = False) -> Path:
+    """With its ONNX export, or if it is to be `trainable` with its safetensors. Never with a pickle or code."""
     if Path(name).is_dir():
         return Path(name)
     from huggingface_hub import snapshot_download
@@ -47,8 +57,9 @@ def _source_folder(name: str) -> Path:
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(*args, **options | {"disable": True})  # type: ignore[no-untyped-call]
 
-    repository = DEFAULT_EXPORT if name in _DEFAULT_NAMES else name
-    wanted = ["*.json", *_WEIGHTS, *(f"{weights}?data" for weights in _WEIGHTS)]
+    repository = name if name not in _DEFAULT_NAMES else DEFAULT_MODEL if trainable else DEFAULT_EXPORT
+    exports = [*_WEIGHTS, *(f"{weights}?data" for weights in _WEIGHTS)]
+    wanted = ["*.json", *(("*.safetensors", "*.txt", "*.model") if trainable else exports)]
     try:
         return Path(snapshot_download(repository, allow_patterns=wanted, tqdm_class=Unseen))
     except Exception as error:  # the hub client raises its own, its HTTP library's and the system's
@@ -58,18 +69,8 @@ def _source_folder(name: str) -> Path:
         ) from error
 
 
-def _recipe(source: Path, settings: EncoderSettings, weights: Path) -> Recipe:
-    def read(name: str, absent: Any) -> Any:
-        try:
-            return json.loads((source / name).read_bytes()) if (source / name).is_file() else absent
-        except ValueError as error:
-            raise EncoderError(f"{source / name}: not valid JSON ({error}).") from error
-
-    if any(module["type"].endswith("Dense") for module in read("modules.json", [])) and not _pools_itself(weights):
-        raise EncoderError(
-            f"{settings.name}: its Dense layer is not part of the ONNX export. "
-            "Export the whole model, with a 'sentence_embedding' output."
-        )
+def recipe_of(source: Path, settings: EncoderSettings) -> Recipe:
+    read = partial(read_json, source)
     flags = read("1_Pooling/config.json", {})
     modes = [
         flags.get("pooling_mode", ""),
@@ -92,7 +93,15 @@ def _recipe(source: Path, settings: EncoderSettings, weights: Path) -> Recipe:
         document_prefix=document_prefix if settings.document_prefix is None else settings.document_prefix,
         max_tokens=settings.max_tokens or int(min(limit, MAX_CHUNK_TOKENS)),
         precision=settings.precision or ("fp32" if gpu() else "int8"),  # a GPU has no such int8 products
+        taught_until=float(read(TUNING_FILE, {}).get("taught_until", 0)),
     )
+
+
+def read_json(source: Path, name: str, absent: Any) -> Any:
+    try:
+        return json.loads((source / name).read_bytes()) if (source / name).is_file() else absent
+    except ValueError as error:
+        raise EncoderError(f"{source / name}: not valid JSON ({error}).") from error
 
 
 def _pools_itself(weights: Path) -> bool:
@@ -101,7 +110,7 @@ def _pools_itself(weights: Path) -> bool:
     return any(out.name == "sentence_embedding" for out in onnx.load(weights, load_external_data=False).graph.output)
 
 
-def _convert(weights: Path, target: Path, precision: str) -> None:
+def convert(weights: Path, target: Path, precision: str) -> None:
     import onnx
 
     from querybag.encoders.quantising import quantise

@@ -1,4 +1,4 @@
-"""A model on ONNX Runtime: token ids in, states out."""
+"""A model on ONNX Runtime: token ids or pixels in, states out."""
 
 import numpy as np
 import onnxruntime
@@ -19,9 +19,20 @@ class Session:
         self._whole = "sentence_embedding" if "sentence_embedding" in outputs else next(iter(outputs))
         self._by_token = next((name for name, rank in outputs.items() if rank == 3), self._whole)
 
-    def run(self, texts: list[list[int]], *, by_token: bool = False) -> np.ndarray:
+    def run(
+        self, texts: list[list[int]], types: list[list[int]] | None = None, *, by_token: bool = False
+    ) -> np.ndarray:
         """Of texts of one length: a state for each token, or for each text if the model pools them itself."""
         ids = np.array(texts)
         known = {"input_ids": ids, "attention_mask": 1, "position_ids": np.arange(ids.shape[1])}
+        known["token_type_ids"] = types or 0
         feeds = {name: np.full(ids.shape, known.get(name, 0), kind) for name, kind in self._inputs.items()}
         return self._session.run([self._by_token if by_token else self._whole], feeds)[0].astype(np.float32, copy=False)
+
+    @property
+    def shape(self) -> list[int]:
+        """Of its first input."""
+        return self._session.get_inputs()[0].shape
+
+    def look_at(self, pixels: np.ndarray) -> list[np.ndarray]:
+        return self._session.run(None, {next(iter(self._inputs)): pixels})

@@ -1,6 +1,6 @@
 """`Index`, and the two ways to get one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from querybag.index.asking import PathLike
@@ -33,6 +33,12 @@ def build(
     config: Toml | None = None,
     rules: Toml | None = None,
     encoder: PathLike | None = None,
+    vectors: "Source" = None,
+    finetune: str | Mapping[str, Any] | None = None,
+    tower: bool | Mapping[str, Any] | None = None,
+    pictures: PathLike | bool | Mapping[str, Any] | None = None,
+    picture_vectors: "Source" = None,
+    rerank: str | Sequence[str] | Mapping[str, Any] | None = None,
     language: str | None = None,
     seed: int | None = None,
     ray: str | None = None,
@@ -41,18 +47,19 @@ def build(
     """Build an index in the folder `path`. What the build found is in the result's `training`.
 
     `history` gives products that have left the catalog, so that their clicks still teach, and `spans` labelled
-    entities. `encoder`, `language` and `seed` override the config. `ray` is the address of a cluster to embed and
+    entities. `vectors` and `picture_vectors` are those that have been made already. `encoder`, `finetune`, `tower`,
+    `pictures`, `rerank`, `language` and `seed` override the config. `ray` is the address of a cluster to embed and
     count on. `progress` is True for bars on standard error, or a callback.
     """
     from querybag.inputs.config import read_settings
-    from querybag.pipeline.building import build_index
+    from querybag.pipeline.building import Sources, build_index
     from querybag.pipeline.cluster import workers_at
 
-    settings = read_settings(config, encoder=encoder, language=language, seed=seed)
+    models = {"encoder": encoder, "finetune": finetune, "tower": tower, "pictures": pictures, "rerank": rerank}
+    settings = read_settings(config, language=language, seed=seed, **models)
+    sources = Sources(catalog, judgments, clicks, history, spans, rules, vectors, picture_vectors)
     with workers_at(ray) as workers, reporting(progress) as report:
-        training = build_index(
-            Store(path), catalog, judgments, clicks, history, spans, rules, settings, workers, report
-        )
+        training = build_index(Store(path), sources, settings, workers, report)
     index = Index(path)
     index.training = training
     return index

@@ -1,10 +1,14 @@
 """The calls of `Index` that answer queries."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
+from querybag.encoders.pictures import read_picture
 from querybag.engines.naming import Naming
 from querybag.index.batches import Result, answered
 from querybag.retrieval.nearest import VectorLane
@@ -15,7 +19,7 @@ from querybag.schema.reports import Status
 from querybag.schema.requests import Options, Request, checked_count, checked_query
 from querybag.schema.results import Bag, Comparison, Explanation, Hit, Results, Understanding
 from querybag.schema.settings import ENGINE_MODES, MAX_FACET_SIZE, MAX_RESULTS, MODES
-from querybag.search import recalling
+from querybag.search import likeness, recalling
 from querybag.search.following import Follower
 from querybag.search.replica import Replica, is_bundle
 from querybag.search.reranking import rerank
@@ -43,11 +47,12 @@ class Asking:
 
     def search(
         self,
-        query: str,
+        query: str = "",
         k: int = 10,
         offset: int = 0,
         mode: str = "best",
         *,
+        image: PathLike | bytes | Sequence[float] | np.ndarray | None = None,
         filter: Mapping[str, Any] | None = None,
         facets: Collection[str] | None = None,
         facet_size: int = MAX_FACET_SIZE,
@@ -64,7 +69,7 @@ class Asking:
 
         `sort` names fields, each with "-" before it for the highest first. `language` is found from the query's
         words if not given. `without` switches off parts of the search, such as "spelling" for "search instead for
-        what I typed". `model` is the version of a kept model.
+        what I typed". `model` is the version of a kept model. `image` is a picture's file, bytes or vector.
         """
         request = Request(
             query,
@@ -82,9 +87,18 @@ class Asking:
             without,
             engine_query,
         )
+        if image is not None:
+            return likeness.by_picture(self._own(request, model), request, _picture(image))
         if self._front and mode in ("best", *ENGINE_MODES):
             return self._front.search(self._searcher(model), request)
         return self._own(request, model).search(request)
+
+    def similar(
+        self, id: str, k: int = 10, offset: int = 0, *, model: int | None = None, **options: Unpack[Options]
+    ) -> Results:
+        """The documents that are most like one, by their vectors: of their text, attributes and picture."""
+        request = Request("", k, offset, **options)
+        return likeness.similar(self._own(request, model), request, checked_ids([id])[0])
 
     def search_many(
         self,
@@ -177,6 +191,11 @@ class Asking:
         return self._source.status()
 
     @property
+    def has_rerankers(self) -> bool:
+        """Whether the live model has a slower tier."""
+        return self._searcher().snapshot.model.tier.is_used
+
+    @property
     def _follower(self) -> Follower:
         if isinstance(self._source, Replica):
             raise InputError(
@@ -205,6 +224,15 @@ class Asking:
                 f"engine_query and the modes {', '.join(ENGINE_MODES)} are for a search through an engine."
             )
         return self._follower.searcher(model)
+
+
+def _picture(image: object) -> bytes | np.ndarray:
+    if isinstance(image, str | os.PathLike | bytes):
+        return image if isinstance(image, bytes) else read_picture(image)
+    with suppress(TypeError, ValueError):
+        if np.isfinite(vector := np.array(image, np.float32)).all():
+            return vector
+    raise InputError("image: give a picture's path or bytes, or its vector as a list of numbers.")
 
 
 def checked_ids(ids: Ids) -> list[str]:

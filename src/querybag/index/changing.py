@@ -1,10 +1,12 @@
 """The calls of `Index` that change the catalog, the evidence, the rules or the model."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from querybag.index.asking import Asking, Ids, checked_ids
 from querybag.inputs.toml import Toml
+from querybag.ranking.tier import Tier
 from querybag.schema.errors import InputError, StoreError
 from querybag.schema.progress import Progress, reporting, silent
 from querybag.schema.reports import Forgotten, Grades, InputReport, Synced, Training, Update
@@ -97,6 +99,9 @@ class Changing(Asking):
         clicks: "Source" = None,
         judgments: "Source" = None,
         spans: "Source" = None,
+        finetune: str | bool | Mapping[str, Any] | None = None,
+        rerank: str | bool | Sequence[str] | Mapping[str, Any] | None = None,
+        config: Toml | None = None,
         publish: bool = True,
         force: bool = False,
         progress: Progress | bool = False,
@@ -104,11 +109,18 @@ class Changing(Asking):
         """Add evidence and learn again; no document is embedded.
 
         A model that is worse than the live one is refused, unless `force` is set. Without `publish`, nothing changes.
+        `finetune` and `rerank`, or those tables of a `config`, hold for later calls too, until they are False.
         """
+        from querybag.inputs.config import read_tier_settings
         from querybag.pipeline.training import train_index
 
+        def tier(last: Tier) -> Tier:
+            return Tier(*read_tier_settings((last.finetune, last.rerank), config, finetune, rerank))
+
         with reporting(progress) as report:
-            self.training = train_index(self._follower, judgments, clicks, spans, report, publish=publish, force=force)
+            self.training = train_index(
+                self._follower, judgments, clicks, spans, tier, report, publish=publish, force=force
+            )
         return self.training
 
     def rollback(self, version: int | None = None) -> int:

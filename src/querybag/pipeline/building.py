@@ -1,49 +1,60 @@
 """`build`: files to a published index. Over an existing one, it replaces the catalog and keeps the evidence."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from querybag.encoders.encoder import Encoder
+from querybag.encoders.space import is_tuned
 from querybag.engines.reading import catalog_from, clicks_from
-from querybag.enrichment.filling import check_fields
 from querybag.inputs.catalog import read_again, read_catalog, read_history
 from querybag.inputs.feedback import read_feedback
 from querybag.inputs.rules import read_rules
 from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
 from querybag.inputs.toml import Toml
+from querybag.inputs.vectors import read_vectors
 from querybag.pipeline.checkpoints import Checkpoints
 from querybag.pipeline.cluster import Workers
-from querybag.pipeline.corpus import Corpus, vectors_of
+from querybag.pipeline.drafting import Drafter
 from querybag.pipeline.embedding import embed, make_space
-from querybag.pipeline.enriching import with_values
+from querybag.pipeline.enriching import enriched
 from querybag.pipeline.intake import keep, outcome, take_in
-from querybag.pipeline.learning import Learner
+from querybag.pipeline.picturing import Pictures
 from querybag.pipeline.publishing import publishing, set_rules
-from querybag.retrieval.generation import Generation, make_generation
+from querybag.pipeline.spaces import SpaceChooser
+from querybag.pipeline.tiers import with_tier
+from querybag.ranking.tier import Tier
+from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress
 from querybag.schema.reports import Training
-from querybag.schema.settings import Settings
+from querybag.schema.settings import Settings, TuningSettings
 from querybag.store.database import Database
 from querybag.store.folder import Store
 
 
-def build_index(
-    store: Store,
-    catalog: Source,
-    judgments: Source,
-    clicks: Source,
-    history: Source,
-    spans: Source,
-    rules: Toml | None,
-    settings: Settings,
-    workers: Workers,
-    progress: Progress,
-) -> Training:
-    listed, catalog_reports = read_catalog(catalog_from(catalog, settings), settings)
-    former, history_reports = read_history(history, settings, listed)
-    tables = read_feedback(judgments, clicks_from(clicks, settings), settings) + read_spans(spans, settings)
-    read = None if rules is None else read_rules(rules, settings)
+@dataclass(frozen=True)
+class Sources:
+    catalog: Source
+    judgments: Source
+    clicks: Source
+    history: Source
+    spans: Source
+    rules: Toml | None
+    vectors: Source
+    picture_vectors: Source
+
+
+def build_index(store: Store, sources: Sources, settings: Settings, workers: Workers, progress: Progress) -> Training:
+    listed, inputs = read_catalog(catalog_from(sources.catalog, settings), settings)
+    former, history_reports = read_history(sources.history, settings, listed)
+    tables = read_feedback(sources.judgments, clicks_from(sources.clicks, settings), settings)
+    tables += read_spans(sources.spans, settings)
+    rules = None if sources.rules is None else read_rules(sources.rules, settings)
+    vectors, vector_reports = read_vectors(sources.vectors, listed, "vectors")
+    picture_vectors, picture_reports = read_vectors(sources.picture_vectors, listed, "picture vectors")
+    pictures = Pictures.find(listed, sources.catalog, settings.pictures, picture_vectors)
+    chooser = SpaceChooser(settings, pictures)
 
     with store.learning() as database:
         live, number = database.state(), database.next_number()
@@ -55,39 +66,26 @@ def build_index(
         departed = {id_: fields for id_, fields in former.items() if id_ in kept}
 
         before = store.load(Generation, "generation", live.generation) if live else None
-        space = make_space(store, settings, _space_of_same_encoder(before, settings), progress)
-        encoder = Encoder(store.part("space", space))
-        checkpoints = Checkpoints(store)
-        documents = embed(
-            listed,
-            departed,
-            database.each_document(),
-            space,
-            encoder,
-            settings,
-            progress,
-            checkpoints,
-            workers.embedder,
-        )
-        vectors = vectors_of(documents[: len(listed)], encoder)
-        generation = make_generation(number, space, sorted(listed.items()), vectors, settings, progress)
-        if before and before.enriched:
-            generation = with_values(generation, check_fields(generation, progress)[0], progress)
+        space = make_space(store, settings, _reusable_space(store, before, settings), progress, is_given=bool(vectors))
+        drafter = Drafter(store, listed, departed, settings, progress, workers.embedder)
+        enrich = partial(enriched, database=database, progress=progress) if before and before.enriched else None
+        draft = drafter.draft(number, space, database.each_document(), vectors, enrich)
+        feedback = draft.corpus.feedback(evidence, workers.counter)
+        draft, learner, fitted = chooser.choose(drafter, draft, feedback, evidence.labelled(), number)
+        tier = Tier(settings.finetune if settings.finetune.sides == "query" else TuningSettings(), settings.rerank)
+        learned = learner.finish(with_tier(learner, fitted, tier, feedback, Checkpoints(store), progress), feedback)
 
-        corpus = Corpus.of(generation, documents[len(listed) :], encoder)
-        feedback = corpus.feedback(evidence, workers.counter)
-        learned = Learner(corpus, progress).learn(feedback, evidence.labelled(), number)
-
+        generation = draft.corpus.generation
         with publishing(store, database, generation, learned.model, progress):
             database.run("DELETE FROM documents WHERE change <= ?", number)
-            _carry_over(database, generation, encoder, progress)
-            database.put_documents(documents, number, "IGNORE")
+            _carry_over(database, generation, draft.corpus.encoder, progress)
+            database.put_documents(draft.documents, number, "IGNORE")
             keep(database, evidence, number, settings)
-            if read is not None:
-                set_rules(database, read)
-        checkpoints.clear()
-    inputs = [*catalog_reports, *history_reports, *(table.report() for table in tables)]
-    return outcome(learned, feedback, inputs, generation)
+            if rules is not None:
+                set_rules(database, rules)
+        Checkpoints(store).keep_only(chooser.reusable)
+    inputs += [*history_reports, *vector_reports, *picture_reports, *chooser.reports]
+    return outcome(learned, feedback, [*inputs, *(table.report() for table in tables)], generation)
 
 
 def _carry_over(database: Database, generation: Generation, encoder: Encoder, progress: Progress) -> None:
@@ -99,8 +97,8 @@ def _carry_over(database: Database, generation: Generation, encoder: Encoder, pr
     database.put_documents((replace(d, listed=d.id in listed) for d in documents), generation.change + 1)
 
 
-def _space_of_same_encoder(before: Generation | None, settings: Settings) -> str | None:
+def _reusable_space(store: Store, before: Generation | None, settings: Settings) -> str | None:
     """So that a rebuild needs no network. A folder is read again, as its model may have been replaced."""
-    if before is None or Path(settings.encoder.name).is_dir():
+    if before is None or Path(settings.encoder.name).is_dir() or is_tuned(store.part("space", before.space)):
         return None
     return before.space if before.settings.encoder == settings.encoder else None

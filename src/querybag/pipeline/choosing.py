@@ -22,11 +22,11 @@ MAX_BLEND_QUERIES = 400
 BEARABLE_LOSS, STANDARD_ERRORS = 0.003, 2.0  # of nDCG@10: a fall has to be beyond both
 
 
-def window(searcher: Searcher, case: Case) -> tuple[Intent, list[str], np.ndarray]:
-    """A case's intent, and the ids and features of its candidates."""
+def window(searcher: Searcher, case: Case) -> tuple[Intent, np.ndarray, np.ndarray]:
+    """A case's intent, and the rows and features of its candidates."""
     intent = searcher.analyst.analyse(searcher.interpreter.read(case.query, case.language))
     own = window_of(intent, searcher.analyst)
-    return intent, searcher.generation.documents.ids.take(own.found.window), own.matrix
+    return intent, own.found.window, own.matrix
 
 
 def best_blend(searcher: Searcher, cases: list[Case], progress: Progress) -> list[float]:
@@ -45,10 +45,16 @@ def best_ranker(searcher: Searcher, learned: Ranker, cases: list[Case], progress
     rankers = [learned, learned.linear(), *map(Ranker.of_formula, reversed(FORMULAS))]
     totals = np.zeros(len(rankers))
     for case in tracked(cases, "Choosing a ranker", progress):
-        _, ids, matrix = window(searcher, case)
+        _, rows, matrix = window(searcher, case)
+        ids = searcher.generation.documents.ids.take(rows)
         orders = (np.argsort(-ranker.score(matrix), kind="stable")[:10] for ranker in rankers)
         totals += [case.weight**0.5 * ndcg(case, [ids[place] for place in order]) for order in orders]
     return rankers[totals.argmax()]
+
+
+def mean_ndcg(searcher: Searcher, mode: str, cases: list[Case]) -> float:
+    system = system_of(searcher, mode)
+    return float(np.average([ndcg(case, system(case)) for case in cases], weights=[case.weight**0.5 for case in cases]))
 
 
 def is_worse(searcher: Searcher, other: Searcher, cases: list[Case], stage: str, progress: Progress) -> bool:

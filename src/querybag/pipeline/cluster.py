@@ -3,11 +3,9 @@
 import io
 import logging
 import socket
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -84,7 +82,7 @@ def _spread(dataset: Any, work: Callable[[Batch], Batch]) -> Iterator[Batch]:
 def _embed(encoder: Encoder, texts: Mapping[int, str]) -> Iterator[Block]:
     import ray
 
-    files = ray.put({file.name: file.read_bytes() for file in encoder.folder.iterdir()})
+    files = ray.put(encoder.packed)
     table = pl.DataFrame({"digest": list(texts), "text": list(texts.values())}, {"digest": pl.Int64, "text": pl.String})
     dataset = ray.data.from_arrow([block.to_arrow() for block in table.iter_slices(TASK_TEXTS)])
 
@@ -101,10 +99,7 @@ def _encoder(files: Any) -> Encoder:
     """A worker's. It needs no shared disk, and no network beyond the cluster."""
     import ray
 
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for name, content in ray.get(files).items():
-            Path(folder, name).write_bytes(content)
-        return Encoder(Path(folder))
+    return Encoder(ray.get(files))
 
 
 def _count(counting: Counting, parts: Iterable[Part]) -> Iterator[Counts]:

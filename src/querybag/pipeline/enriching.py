@@ -1,5 +1,7 @@
 """`enrich`: infer what the catalog lacks, and learn again with it. An index that was enriched stays so."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from querybag.enrichment.duplicates import find_duplicates
@@ -11,6 +13,7 @@ from querybag.retrieval.generation import Generation, remade
 from querybag.schema.progress import Progress
 from querybag.schema.reports import Enrichment, Filled, InferredQuery
 from querybag.search.following import Follower
+from querybag.store.database import Database
 from querybag.store.ledger import read_evidence
 from querybag.understanding.adoption import Adopted
 
@@ -27,7 +30,8 @@ def enrich_index(follower: Follower, progress: Progress, *, publish: bool) -> En
             # Only the evidence of the live model: what came with a refused one must not slip in here.
             taught = read_evidence(database, model.change)
             learner = Learner(corpus, progress, model.queries.catalog)
-            model = learner.learn(corpus.feedback(taught), taught.labelled(), model.change).model
+            fitted = learner.fit(feedback := corpus.feedback(taught), taught.labelled(), model.change)
+            model = learner.finish(replace(fitted, model=replace(fitted.model, tier=model.tier)), feedback).model
             with publishing(follower.store, database, generation, model, progress):
                 pass
     bags = model.queries.memory.bags
@@ -35,6 +39,10 @@ def enrich_index(follower: Follower, progress: Progress, *, publish: bool) -> En
     ids = own.documents.ids.take(own.rows[adopted.keys])
     inferred = [InferredQuery(id_, *entry) for id_ in ids for entry in adopted.queries_of(id_, bags).items()]
     return Enrichment(filled, suspects, duplicates, inferred)
+
+
+def enriched(generation: Generation, database: Database, progress: Progress) -> Generation:
+    return with_values(generation, check_fields(generation, progress)[0], progress)
 
 
 def with_values(generation: Generation, filled: list[Filled], progress: Progress) -> Generation:

@@ -74,6 +74,7 @@ def outcome(
         position_bias=feedback.propensities.tolist(),
         held_out=learned.held_out,
         against_live=against_live,
+        trials=learned.trials,
         vector_search=learned.model.effort.method(generation),
         vector_overlap=learned.model.effort.overlap,
         composes_queries=len(learned.model.queries.catalog.composer.vectors) > 0,

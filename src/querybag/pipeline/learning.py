@@ -8,7 +8,7 @@ import numpy as np
 
 from querybag.bags.feedback import Feedback
 from querybag.bags.usage import Usage
-from querybag.evaluation.cases import cases_of
+from querybag.evaluation.cases import Case, cases_of
 from querybag.evaluation.experiment import compare_modes
 from querybag.evaluation.overlap import tuned_effort
 from querybag.intent.analyst import Calibration
@@ -22,9 +22,10 @@ from querybag.pipeline.corpus import Corpus
 from querybag.pipeline.precomputing import head_of
 from querybag.ranking.fitting import Example, fit_ranker
 from querybag.ranking.ranker import Ranker
+from querybag.ranking.tier import Tier
 from querybag.retrieval.nearest import EXACT, Effort
 from querybag.schema.progress import Progress, tracked
-from querybag.schema.reports import Evaluation
+from querybag.schema.reports import Evaluation, Trial
 from querybag.search.head import Head
 from querybag.search.searcher import Searcher
 from querybag.search.snapshot import Model, Snapshot
@@ -33,6 +34,7 @@ from querybag.text.terms import query_key
 from querybag.understanding.composing import Composer
 from querybag.understanding.floors import Floors
 from querybag.understanding.interpreter import DEFAULT_BLEND, CatalogLessons, QueryModel
+from querybag.understanding.memory import Memory
 from querybag.understanding.names import Names
 from querybag.understanding.remembering import Rememberer
 from querybag.understanding.teaching import Teacher
@@ -48,10 +50,22 @@ MAX_FOLD_QUERIES, MAX_CHOICE_QUERIES, MAX_REPORT_QUERIES, MAX_COMPOSING_QUERIES 
 
 
 @dataclass(frozen=True)
+class Fitted:
+    """A model that knows only the first part of the feedback."""
+
+    model: Model
+    tried: bool
+    choosing: list[Case]  # none if they are too few to choose by
+    everything: Memory  # of all the feedback
+    trials: list[Trial]
+
+
+@dataclass(frozen=True)
 class Learned:
     model: Model
     tried: bool  # whether there was feedback enough to learn a ranker
     held_out: Evaluation | None
+    trials: list[Trial]
 
 
 class Learner:
@@ -77,7 +91,7 @@ class Learner:
         )
         self._rememberer = self._remembering(corpus, self._catalog)
 
-    def learn(self, feedback: Feedback, labelled: Mapping[str, Spans], change: int) -> Learned:
+    def fit(self, feedback: Feedback, labelled: Mapping[str, Spans], change: int) -> Fitted:
         generation = self.corpus.generation
         last_click = feedback.between(0, CHOICE_END).votes["timestamp"].drop_nulls().last()
         model = Model(
@@ -93,6 +107,7 @@ class Learner:
             usage=Usage.of(feedback.queries),
             suggestions=Suggestions.of([]),
             ranker=Ranker.of_formula("default"),
+            tier=Tier(),
             head=Head.of(),
             effort=Effort() if generation.settings.vector_overlap < 1 else EXACT,
         )
@@ -112,18 +127,22 @@ class Learner:
             if tried := len(examples) >= MIN_EXAMPLES:
                 learned = fit_ranker(examples, generation.settings.seed, self._progress)
                 model = replace(model, ranker=best_ranker(self.searcher(model), learned, choosing, self._progress))
+        return Fitted(model, tried, choosing if len(choosing) >= MIN_CHOICE_QUERIES else [], everything, [])
 
-        held_out = None
+    def finish(self, fitted: Fitted, feedback: Feedback) -> Learned:
+        model, generation, held_out = fitted.model, self.corpus.generation, None
         reporting = cases_of(feedback.between(CHOICE_END, 1), self.corpus.ids, MAX_REPORT_QUERIES)
         if len(reporting) >= MIN_REPORT_QUERIES:
             self._rememberer.encode_ahead(case.query for case in reporting)
             held_out = compare_modes(
                 self.searcher(model, feedback.between(0, CHOICE_END)), reporting, {}, self._progress
             )
-        model = replace(model, queries=replace(model.queries, memory=everything))
+        model = replace(model, queries=replace(model.queries, memory=fitted.everything))
         phrases = phrases_of(self.searcher(model).interpreter, model.usage, generation)
         head = head_of(self.searcher(model).snapshot, self._rememberer.encode, self._progress)
-        return Learned(replace(model, suggestions=Suggestions.of(phrases), head=head), tried, held_out)
+        return Learned(
+            replace(model, suggestions=Suggestions.of(phrases), head=head), fitted.tried, held_out, fitted.trials
+        )
 
     def searcher(self, model: Model, remembering: Feedback | None = None) -> Searcher:
         """A searcher on a model; with `remembering`, on what it learned but with only that feedback in its bags."""
@@ -167,7 +186,8 @@ class Learner:
     def _examples(self, model: Model, feedback: Feedback) -> tuple[list[Example], Calibration]:
         """Each fold's features come from a table and bags that never saw its labels."""
         examples, calibrator = [], Calibrator(self.corpus.generation.statistics.values)
-        folds = list(pairwise(np.linspace(0, FIT_END, FOLDS + 1).tolist()))
+        untaught = min(self.corpus.encoder.recipe.taught_until, FIT_END)  # the encoder saw the labels before this
+        folds = list(pairwise(np.linspace(untaught, FIT_END, round(FOLDS * (1 - untaught / FIT_END)) + 1).tolist()))
         for start, end in tracked(folds, "Trying held-out folds", self._progress):
             queries = self._query_model(feedback.known_to(start, end, FIT_END), model.queries.blend)
             if not len(queries.memory.bags):
@@ -178,7 +198,8 @@ class Learner:
             truth = self._rememberer.bags(fold)
             labels = self._rememberer.labels(truth)
             for case in cases_of(fold, self.corpus.ids, MAX_FOLD_QUERIES):
-                intent, ids, matrix = window(searcher, case)
+                intent, rows, matrix = window(searcher, case)
+                ids = searcher.generation.documents.ids.take(rows)
                 gains = np.array([case.gains.get(id_, 0.0) for id_ in ids]) / max(case.gains.values())
                 if gains.any():
                     examples.append(Example(matrix, gains, case.weight**0.5))  # the head must not drown the tail

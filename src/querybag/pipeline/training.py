@@ -1,5 +1,6 @@
 """`train`: add evidence and learn again, publishing only what is no worse than what is live."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
@@ -11,10 +12,13 @@ from querybag.evaluation.experiment import experiment, system_of
 from querybag.inputs.feedback import read_feedback
 from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
+from querybag.pipeline.checkpoints import Checkpoints
 from querybag.pipeline.corpus import Corpus, departed_from
 from querybag.pipeline.intake import keep, outcome, take_in
 from querybag.pipeline.learning import CHOICE_END, MAX_REPORT_QUERIES, MIN_REPORT_QUERIES, Learned, Learner
 from querybag.pipeline.publishing import publishing
+from querybag.pipeline.tiers import with_tier
+from querybag.ranking.tier import Tier
 from querybag.retrieval.generation import compacted
 from querybag.schema.progress import Progress
 from querybag.schema.reports import Scores, Training
@@ -31,14 +35,17 @@ def train_index(
     judgments: Source,
     clicks: Source,
     spans: Source,
+    tier: Callable[[Tier], Tier],
     progress: Progress,
     *,
     publish: bool,
     force: bool,
 ) -> Training:
+    """`tier` turns the live model's slower tier into the one that is asked for."""
     with follower.store.learning() as database:
         number, live = database.next_number(), follower.searcher().snapshot
         settings, is_stale = live.generation.settings, live.generation.change != live.model.catalog_change
+        asked, checkpoints = tier(live.model.tier), Checkpoints(follower.store)
         tables = read_feedback(judgments, clicks_from(clicks, settings), settings) + read_spans(spans, settings)
         generation = compacted(live.generation, progress) if is_stale else live.generation
         corpus = Corpus.of(generation, departed_from(generation, database), live.encoder)
@@ -46,7 +53,9 @@ def train_index(
         feedback = corpus.feedback(evidence)
 
         learner = Learner(corpus, progress, live.model.queries.catalog)
-        learned = learner.learn(feedback, evidence.labelled(), number)
+        fitted = learner.fit(feedback, evidence.labelled(), number)
+        learned = learner.finish(with_tier(learner, fitted, asked, feedback, checkpoints, progress), feedback)
+        checkpoints.drop_tunings()
         # A model that knows what has been erased must go, however good it is.
         must_go = live.model.change < follower.view().state.erased
         contest = None if must_go else _contest(learner, learned, live.model, feedback, progress)

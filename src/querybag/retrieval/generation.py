@@ -176,6 +176,11 @@ def compacted(generation: Generation, progress: Progress, values: Values | None 
     return remade(generation, progress, inferred if generation.enriched else None, values)
 
 
+def in_space(generation: Generation, space: str, vectors: Vectors) -> Generation:
+    documents = replace(generation.documents, vectors=vectors)
+    return replace(generation, space=space, documents=documents, sketches=Sketches.above(EXACT_DOCUMENTS, vectors))
+
+
 def hollowed(generation: Generation) -> Generation:
     """Its statistics and settings, with no document."""
     vectors = Vectors.of(generation.documents.vectors[:0])

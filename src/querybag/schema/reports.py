@@ -69,6 +69,16 @@ class Evaluation(Scores):
 
 
 @dataclass(frozen=True)
+class Trial:
+    """A tuned space or a reranker that was asked for."""
+
+    name: str
+    kept: bool
+    gains: dict[str, float]  # mode -> what it adds to nDCG@10 on the queries that chose; empty if none did
+    seconds: float  # to make it
+
+
+@dataclass(frozen=True)
 class Training:
     """The outcome of `build` or `train`."""
 
@@ -82,6 +92,7 @@ class Training:
     position_bias: list[float]  # from the top down; empty if the log has no positions
     held_out: Evaluation | None  # None when there is too little feedback to hold any out
     against_live: Scores | None  # `new` and `live`, on feedback that neither saw
+    trials: list[Trial]
     vector_search: str  # exact, quantised or approximate
     vector_overlap: float  # with exact search, on the catalog's own queries
     composes_queries: bool

@@ -7,7 +7,7 @@ POLICIES = ("first", "route", "blend")  # in front of an engine
 ENGINE_MODES = ("engine", *POLICIES)
 ENGINE_SECONDS = 5.0
 # What a `best` search does beyond matching and ranking. Each can be switched off for one call.
-PARTS = ("spelling", "pooling", "categories", "entities", "synonyms", "relaxation")
+PARTS = ("spelling", "pooling", "categories", "entities", "synonyms", "relaxation", "rerankers")
 MIN_USERS = 5  # a logged query is shown to others only if this many typed it
 NO_DOCUMENT = ""  # the id in an event that is a search and nothing more
 MAX_QUERY_CHARACTERS = 2000
@@ -43,6 +43,14 @@ CLICK_COLUMNS = (
     "query_id",
     "variant",
 )
+# A source of judgments whose name starts so is a model. Its grades run from 0 to the top, and weigh less than 1.
+MODEL_SOURCE, MODEL_TOP_GRADE, MODEL_WEIGHT = "model:", 3, 0.25
+LOSSES, SIDES, NEGATIVES = (
+    ("softmax", "mnrl", "triplet", "centroid"),
+    ("query", "both"),
+    ("mined", "random", "attributes"),
+)
+MAX_RERANK_DEPTH = 200
 SPAN_COLUMNS, BIO_COLUMNS = ("query", "start", "end", "type"), ("tokens", "labels")
 ACTION_WEIGHTS = {"search": 0.0, "impression": 0.0, "click": 1.0, "cart": 3.0, "purchase": 5.0}
 
@@ -60,12 +68,57 @@ class EncoderSettings:
 
 
 @dataclass(frozen=True)
+class TuningSettings:
+    """How to fine-tune the encoder on the bags."""
+
+    loss: str = ""  # none
+    sides: str = "query"
+    negatives: str = "mined"
+    epochs: int = 4  # at most; in each, every query is seen once
+    batch_size: int = 64
+    learning_rate: float = 1e-4
+    save: str = ""  # a folder for the model as sentence-transformers loads it
+    keep: str = "better"  # or "always"
+
+
+@dataclass(frozen=True)
+class TowerSettings:
+    enabled: bool = False  # a catalog with pictures has one in any case
+    attributes: list[str] | None = None  # by default, the fields whose values the products' text mentions
+    keep: str = "better"
+
+
+@dataclass(frozen=True)
+class PictureSettings:
+    enabled: bool | None = None  # by default, if `image` names local files
+    folder: str = ""  # by default, the catalog's
+    encoder: str = "facebook/dinov2-small"
+    size: int | None = None  # in pixels; by default the least that suits the model
+    tuned_layers: int = 0
+
+
+@dataclass(frozen=True)
+class RerankSettings:
+    """The slower tier."""
+
+    models: list[str] = field(default_factory=list)
+    tune: bool = False  # the cross-encoders, on the feedback
+    epochs: int = 2
+    depth: int = 20
+
+
+@dataclass(frozen=True)
 class Settings:
     columns: dict[str, list[str]] = field(default_factory=dict)  # our name -> the names in the user's files
     fields: dict[str, str] = field(default_factory=dict)  # further catalog column -> its type
     separators: dict[str, str] = field(default_factory=dict)  # column -> what stands between its several values
     actions: dict[str, float] = field(default_factory=lambda: dict(ACTION_WEIGHTS))
     encoder: EncoderSettings = EncoderSettings()
+    finetune: TuningSettings = TuningSettings()
+    tower: TowerSettings = TowerSettings()
+    pictures: PictureSettings = PictureSettings()
+    rerank: RerankSettings = field(default_factory=RerankSettings)
+    sources: dict[str, float] = field(default_factory=dict)  # a source of judgments -> its weight
     language: str = "en"
     half_life_days: float = 30.0
     retention_days: float | None = None

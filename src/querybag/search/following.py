@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass, field, replace
 
 from querybag.encoders.encoder import Encoder
+from querybag.encoders.space import open_space
 from querybag.retrieval.delta import needs_compaction, with_changes
 from querybag.retrieval.generation import Generation
 from querybag.retrieval.nearest import VectorLane
@@ -111,7 +112,7 @@ class Follower:
             last.generation
             if last and "generation" in same
             else self.store.load(Generation, "generation", state.generation),
-            last.encoder if last and "space" in same else Encoder(self.store.part("space", state.space)),
+            last.encoder if last and "space" in same else open_space(self.store.part("space", state.space)),
             last.rulebooks if last and "rules" in same else Rulebooks(Rules.loads(state.rules)),
             {folder: model for folder, model in list(last.models.items()) if folder in folders} if last else {},
         )

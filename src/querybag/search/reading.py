@@ -46,6 +46,7 @@ class Reader:
         self.analyst = Analyst(self.interpreter, nearest, model.taxonomy, model.calibration)
         self.has_documents = len(generation) > len(generation.unlisted)
         self._describer = Describer(self.analyst, model.usage, model.tagger, snapshot.encoder)
+        self._tier = model.tier
         self._head = model.head if self.has_documents and not snapshot.lane else Head.of()
         self.steering = Steering(self.interpreter, self._describer, generation)
 
@@ -70,7 +71,7 @@ class Reader:
         if request.mode == "base":
             return Reading(wording, rules, self.interpreter.encode(wording.query))
         meaning = self.interpreter.understand(wording)
-        return Reading(wording, rules, meaning.vector, meaning)
+        return Reading(wording, rules, self._tier.semantic(wording.corrected, meaning.vector), meaning)
 
     def with_synonyms(self, reading: Reading, request: Request) -> list[tuple[Wording, Action]]:
         """Those of the rules."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from querybag.encoders.encoder import Encoder
+from querybag.encoders.space import open_space
 from querybag.retrieval.generation import Generation
 from querybag.retrieval.nearest import VectorLane
 from querybag.schema.errors import InputError, QuerybagError, StoreError
@@ -79,6 +79,6 @@ class Replica:
             status = Status(said["documents"], said["fields"], said["model"], {said["model"]: said["trained"]}, False)
         except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
             raise StoreError(f"{self._folder}: cannot read the bundle ({error}). Export it again.") from error
-        books, encoder = Rulebooks(Rules.loads(contents.rules)), Encoder(folder / "space")
+        books, encoder = Rulebooks(Rules.loads(contents.rules)), open_space(folder / "space")
         snapshot = Snapshot(contents.hollow, contents.model, encoder, books, status.model, self._lane)
         return pointer, Searcher(snapshot, encoder.remembering()), status

@@ -58,6 +58,11 @@ def ranked(
         if intent:
             own = _scores([documents[place] for place in asked], rows[asked], same[asked], intent, searcher)
             scores[asked] = np.maximum(scores[asked], own)
+    if (tier := searcher.snapshot.model.tier).is_used and "rerankers" not in request.without:
+        places, amounts = tier.lifts(
+            reading.intent, rows, scores, lambda places: [documents[n].fields for n in places], searcher.generation
+        )
+        scores[places] += amounts
     scores[np.isinf(scores)] = scores[np.isfinite(scores)].min(initial=0) - 1
     scores += searcher.steered(Matches(), reading).lift_of(rows)
     hidden = {id_ for rule in reading.rules for id_ in rule.hide}

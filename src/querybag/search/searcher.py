@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from querybag.intent.analyst import Intent
 from querybag.retrieval.conditions import read_filter
 from querybag.schema.requests import Request
 from querybag.schema.results import Action, Explanation, Hit, Results
@@ -29,7 +30,9 @@ class Searcher:
     def search(self, request: Request) -> Results:
         pager = Pager(request, self.generation)
         reading = self.reader.read(request)
-        matches = self.matches(reading, request)
+        return self.paged(request, pager, reading, self.matches(reading, request))
+
+    def paged(self, request: Request, pager: Pager, reading: Reading, matches: Matches) -> Results:
         page = pager.page(matches)
         hits = self._hits(page, matches, request)
         return self.results(request, reading, hits, page.total, matches.actions, page.facets)
@@ -52,6 +55,8 @@ class Searcher:
         matches = self._by_mode(reading, request)
         for other, action in self.reader.with_synonyms(reading, request):
             matches = matches.merged(self._by_mode(self.reader.read(request, other), request)).noting(action)
+        if reading.intent and self.snapshot.model.tier.is_used and "rerankers" not in request.without:
+            matches = self._reranked(matches, reading.intent)
         return self.steered(matches, reading)
 
     def steered(self, matches: Matches, reading: Reading) -> Matches:
@@ -97,6 +102,13 @@ class Searcher:
             return modes.match_keywords(reading.wording, plausibility)
         base = reading.meaning.corrected if reading.meaning else reading.vector
         return modes.match_vector(reading.wording, reading.vector, base, plausibility)
+
+    def _reranked(self, matches: Matches, intent: Intent) -> Matches:
+        (rows, scores), generation = matches.window, self.generation
+        places, amounts = self.snapshot.model.tier.lifts(
+            intent, rows, scores, lambda places: generation.fields_of(rows[places]), generation
+        )
+        return matches.lifted("rerankers", rows[places], amounts)
 
     def _hits(self, page: Page, matches: Matches, request: Request) -> list[Hit]:
         generation, rows, variants = self.generation, page.rows, page.variants.tolist()

@@ -9,6 +9,7 @@ from querybag.intent.suggestions import Suggestions
 from querybag.intent.tagger import Tagger
 from querybag.intent.taxonomy import Taxonomy
 from querybag.ranking.ranker import Ranker
+from querybag.ranking.tier import Tier
 from querybag.retrieval.generation import Generation
 from querybag.retrieval.nearest import Effort, VectorLane
 from querybag.retrieval.values import Values
@@ -33,6 +34,7 @@ class Model:
     usage: Usage
     suggestions: Suggestions
     ranker: Ranker
+    tier: Tier
     effort: Effort  # of the vector lane
     head: Head
 
