@@ -6,6 +6,7 @@ from querybag.schema.errors import (
     ClusterError,
     ConfigError,
     EncoderError,
+    EndpointError,
     EngineError,
     InputError,
     QuerybagError,
@@ -13,12 +14,13 @@ from querybag.schema.errors import (
 )
 
 if TYPE_CHECKING:
-    from querybag.index import Index, build, open
+    from querybag.index import Index, build, open, readiness
 
 __all__ = [
     "ClusterError",
     "ConfigError",
     "EncoderError",
+    "EndpointError",
     "EngineError",
     "Index",
     "InputError",
@@ -26,6 +28,7 @@ __all__ = [
     "StoreError",
     "build",
     "open",
+    "readiness",
 ]
 
 

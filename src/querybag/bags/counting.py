@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from querybag.schema.settings import MIN_USERS
+from querybag.schema.settings import MIN_USERS, MODEL_SOURCE
 
 _DAY = 86_400_000
+# A query that only a model has judged may be one person's, or the model's own, so that does not make it public.
+_BY_PEOPLE = ~pl.col("source").str.starts_with(MODEL_SOURCE)
 
 
 class Part(NamedTuple):
@@ -53,7 +55,7 @@ def _usage(events: pl.DataFrame, judgments: pl.DataFrame) -> pl.DataFrame:
     for part in (
         pl.concat(part.cast(pl.Int64).cast({"query": pl.Int32}) for part in counts).group_by("query").sum(),
         known.group_by("query").agg(people=pl.col("person").n_unique()),
-        judged.select("query", judged=True),
+        judgments.filter(_BY_PEOPLE).select(pl.col("query").unique(), judged=True),
         _journeys(events.filter("bought")),
     ):
         usage = usage.join(part, "query", "left")
@@ -65,7 +67,7 @@ def _usage(events: pl.DataFrame, judgments: pl.DataFrame) -> pl.DataFrame:
 def _commonest_forms(events: pl.DataFrame, judgments: pl.DataFrame) -> pl.DataFrame:
     """The one that most people typed."""
     logged = events.group_by("query", "form").agg(people=pl.col("person").drop_nulls().n_unique(), rows=pl.len())
-    judged = judgments.group_by("query", "form").agg(people=pl.lit(MIN_USERS, pl.UInt32), rows=pl.len())
+    judged = judgments.group_by("query", "form").agg(people=_BY_PEOPLE.any().cast(pl.UInt32) * MIN_USERS, rows=pl.len())
     forms = pl.concat([logged, judged]).group_by("query", "form").sum()
     ordered = forms.sort("people", "rows", "form", descending=[True, True, False])
     return ordered.unique("query", keep="first").select("query", "form")

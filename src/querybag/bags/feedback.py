@@ -14,7 +14,7 @@ import polars as pl
 
 from querybag.bags import position
 from querybag.bags.counting import Counter, Part, count, person
-from querybag.schema.settings import NO_DOCUMENT, Settings
+from querybag.schema.settings import MODEL_SOURCE, MODEL_TOP_GRADE, NO_DOCUMENT, Settings
 from querybag.store.evidence import Evidence
 from querybag.text.analyzer import analyze
 from querybag.text.terms import family, key_of, query_key
@@ -26,7 +26,7 @@ PART_ROWS = 500_000  # events that are counted at once
 class Feedback:
     queries: pl.DataFrame  # a row for each wording: text, language, key, and the counts of its usage
     votes: pl.DataFrame  # query, document, change, timestamp, count, weight (of each), start, end, draw
-    judgments: pl.DataFrame  # query, document, change, source, grade, place
+    judgments: pl.DataFrame  # query, document, change, source, weight (of the source), grade, place
     propensities: np.ndarray
 
     @classmethod
@@ -53,6 +53,7 @@ class Feedback:
             .with_columns(pl.col("language").cast(pl.Categorical).fill_null(own))
             for rows in (evidence.events, evidence.judgments)
         )
+        judgments = _weighed(judgments, settings)
         forms = _forms(events, judgments, settings, pooled=pooled)
         events, judgments = _numbered(events, forms), _numbered(judgments, forms)
         curve = position.propensities(events)
@@ -70,7 +71,7 @@ class Feedback:
             .select(pl.col("language").cast(pl.String), "key", "text")
             .hstack(usage.drop("query", "form")),
             _placed(votes, settings.seed),
-            judgments.select("query", "document", "change", "source", "grade", "place"),
+            judgments.select("query", "document", "change", "source", "weight", "grade", "place"),
             curve,
         )
 
@@ -95,9 +96,25 @@ class Feedback:
         return replace(self, votes=self.votes.filter(held), judgments=self.judgments.filter(held))
 
     def grades(self) -> pl.DataFrame:
-        """query, document, grade: the mean of each source's latest."""
+        """query, document, grade (the weighted mean of each source's latest), weight (of the sources, at most 1).
+
+        No lesser source makes relevant what those of full weight find irrelevant.
+        """
+        grade, weight = pl.col("grade"), pl.col("weight")
+        mean = (grade * weight).sum() / weight.sum() * grade.filter(weight == 1).max().ne_missing(0)
         latest = self.judgments.unique(["query", "document", "source"], keep="last", maintain_order=True)
-        return latest.group_by("query", "document").agg(pl.col("grade").mean()).sort("query", "document")
+        return latest.group_by("query", "document").agg(mean, weight.sum().clip(0, 1)).sort("query", "document")
+
+
+def _weighed(judgments: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """With each source's weight, and with a model's grades on the scale of the others'."""
+    weights = {source: settings.weight_of(source) for source in judgments["source"].unique()}
+    grade, by_model = pl.col("grade"), pl.col("source").str.starts_with(MODEL_SOURCE)
+    top = judgments.select(grade.filter(~by_model).max()).item() or MODEL_TOP_GRADE
+    return judgments.with_columns(
+        pl.when(by_model).then(grade * top / MODEL_TOP_GRADE).otherwise(grade),
+        weight=pl.col("source").replace_strict(weights, default=None, return_dtype=pl.Float64),
+    ).filter(pl.col("weight") > 0)
 
 
 def _forms(events: pl.DataFrame, judgments: pl.DataFrame, settings: Settings, *, pooled: bool) -> pl.DataFrame:

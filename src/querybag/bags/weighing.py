@@ -37,7 +37,7 @@ def _weights(feedback: Feedback, half_life_days: float) -> pl.DataFrame:
         grade=pl.lit(None, pl.Float64),
     )
     grade = (pl.col("grade") / pl.col("grade").max()).fill_nan(0)
-    worth = JUDGMENT_WEIGHT * grade
+    worth = JUDGMENT_WEIGHT * grade * pl.col("weight")
     judged = (
         feedback.grades()
         .lazy()
@@ -48,7 +48,7 @@ def _weights(feedback: Feedback, half_life_days: float) -> pl.DataFrame:
             recent=worth,
             squares=worth**2,
             votes=(grade > 0).cast(pl.Int64),
-            grade=grade,
+            grade=pl.when(pl.col("weight") == 1).then(grade),  # a lesser source only votes, as a click does
         )
     )
     sums = pl.col("weight", "recent", "squares", "votes")

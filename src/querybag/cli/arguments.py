@@ -8,10 +8,18 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from querybag.schema.errors import InputError
-from querybag.schema.settings import ENGINE_MODES, MODES, PARTS, POLICIES
+from querybag.schema.settings import ENGINE_MODES, LOSSES, MODES, PARTS, POLICIES
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The index folder.", show_default=False)]
 Query = Annotated[str, Argument(metavar="QUERY", show_default=False)]
+Catalog = Annotated[list[str], Option(metavar="FILE", help="The documents, or their index's URL. May be repeated.")]
+Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Column names, fields and settings.")]
+Encoder = Annotated[str | None, Option(metavar="NAME", help="A sentence encoder's hub name or folder.")]
+CatalogLanguage = Annotated[str | None, Option(metavar="CODE", help="The catalog's language; en by default.")]
+Seed = Annotated[int | None, Option(metavar="N", help="For the splits and the learning; 0 by default.")]
+Finetune = Annotated[str | None, Option(metavar="LOSS", help=f"Tune the encoder by: {', '.join(LOSSES)}; or none.")]
+Rerankers = Annotated[list[str] | None, Option(metavar="MODEL", help="For the slower tier, or none. May be repeated.")]
+TuneReranker = Annotated[bool | None, Option(help="Tune the cross-encoders among those on the feedback.")]
 Clicks = Annotated[list[str] | None, Option(metavar="FILE", help="A click log, or its index's URL. May be repeated.")]
 Judgments = Annotated[list[Path] | None, Option(metavar="FILE", help="Relevance judgments. May be repeated.")]
 Spans = Annotated[list[Path] | None, Option(metavar="FILE", help="Queries with labelled entities. May be repeated.")]
@@ -61,6 +69,11 @@ def parsed(text: str | None, place: object, wanted: str) -> Any:
         return None if text is None else json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{place}: not JSON ({error}). Give {wanted}.") from error
+
+
+def section(**given: object) -> dict[str, object] | None:
+    """The options that were given, as a table of the config."""
+    return {name: value for name, value in given.items() if value is not None} or None
 
 
 def filter_of(text: str | None) -> Any:

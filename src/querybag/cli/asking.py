@@ -37,10 +37,11 @@ from querybag.schema.requests import Options
 
 def search(
     folder: Folder,
-    query: Query,
+    query: Query = "",
     k: Count = 10,
     offset: Offset = 0,
     mode: Mode = "best",
+    image: Annotated[Path | None, Option(metavar="FILE", help="Search by this picture.")] = None,
     filter: Filter = None,
     facet: Annotated[list[str] | None, Option(metavar="FIELD", help="Count its values. May be repeated.")] = None,
     sort: Sort = None,
@@ -60,7 +61,21 @@ def search(
     shape = Options(facets=facet, sort=sort, collapse=collapse, highlight=highlight, explain=explain)
     shape |= Options(filter=filter_of(filter), language=language, without=without or ())
     index = querybag.open(folder, **connections(engine, policy, engine_query, vectors))
-    results = index.search(query, k, offset, mode, model=model, **shape)
+    results = index.search(query, k, offset, mode, image=image, model=model, **shape)
+    printing.print_json(results) if as_json else printing.print_results(results, offset)
+
+
+def similar(
+    folder: Folder,
+    id: Annotated[str, Argument(metavar="ID", show_default=False)],
+    k: Count = 10,
+    offset: Offset = 0,
+    filter: Filter = None,
+    collapse: Collapse = True,
+    as_json: Json = False,
+) -> None:
+    """List the documents that are most like one."""
+    results = querybag.open(folder).similar(id, k, offset, filter=filter_of(filter), collapse=collapse)
     printing.print_json(results) if as_json else printing.print_results(results, offset)
 
 

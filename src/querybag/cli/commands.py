@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from querybag.cli import asking, connecting, demo, learning, printing, running
+from querybag.cli import asking, connecting, demo, labelling, learning, printing, running
 from querybag.schema.errors import QuerybagError
 
 MISTAKE = 2  # an exit code
@@ -23,7 +23,10 @@ app = typer.Typer(
 app.command()(demo.demo)
 for command in (learning.build, learning.train, learning.evaluate, learning.bench, learning.enrich, learning.insights):
     app.command()(command)
-for question in (asking.search, asking.explain, asking.understand, asking.suggest):  # a query may start with a minus
+for labeller in (labelling.readiness, labelling.judge, labelling.invent, labelling.describe):
+    app.command()(labeller)
+for question in (asking.search, asking.similar, asking.explain, asking.understand, asking.suggest):
+    # A query may start with a minus.
     app.command(context_settings={"ignore_unknown_options": True})(question)
 for batch in (asking.search_many, asking.understand_many, asking.rerank):
     app.command()(batch)

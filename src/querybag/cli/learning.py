@@ -10,9 +10,14 @@ from typer import Option
 import querybag
 from querybag.cli import printing
 from querybag.cli.arguments import (
+    Catalog,
+    CatalogLanguage,
     Clicks,
+    Config,
+    Encoder,
     Engine,
     EngineQuery,
+    Finetune,
     Folder,
     Json,
     Judgments,
@@ -20,12 +25,16 @@ from querybag.cli.arguments import (
     Out,
     Policy,
     Report,
+    Rerankers,
+    Seed,
     Spans,
+    TuneReranker,
     Vectors,
     Version,
     check_writable,
     connections,
     lines_of,
+    section,
 )
 
 REFUSED = 3  # an exit code
@@ -33,16 +42,24 @@ REFUSED = 3  # an exit code
 
 def build(
     folder: Folder,
-    catalog: Annotated[list[str], Option(metavar="FILE", help="The documents, or their index's URL. May be repeated.")],
+    catalog: Catalog,
     clicks: Clicks = None,
     judgments: Judgments = None,
     history: Annotated[list[Path] | None, Option(metavar="FILE", help="Products that have left the catalog.")] = None,
     spans: Spans = None,
-    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Column names, fields and settings.")] = None,
+    config: Config = None,
     rules: Annotated[Path | None, Option(metavar="FILE.toml", help="Pins, synonyms, redirects and the like.")] = None,
-    encoder: Annotated[str | None, Option(metavar="NAME", help="An ONNX encoder's hub name or folder.")] = None,
-    language: Annotated[str | None, Option(metavar="CODE", help="The catalog's language; en by default.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="For the splits and the learning; 0 by default.")] = None,
+    encoder: Encoder = None,
+    vectors: Annotated[Path | None, Option(metavar="FILE", help="The documents' own, made by that encoder.")] = None,
+    tower: Annotated[bool | None, Option(help="Train a product and a query tower on top of the encoder.")] = None,
+    pictures: Annotated[str | None, Option(metavar="DIR", help="Where `image` names start from; or none.")] = None,
+    picture_vectors: Annotated[Path | None, Option(metavar="FILE", help="In place of the pictures' files.")] = None,
+    finetune: Finetune = None,
+    sides: Annotated[str | None, Option(metavar="WHICH", help="To tune: query, or both.")] = None,
+    reranker: Rerankers = None,
+    tune_reranker: TuneReranker = None,
+    language: CatalogLanguage = None,
+    seed: Seed = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Embed and count on this Ray cluster.")] = None,
     report: Report = None,
     as_json: Json = False,
@@ -59,6 +76,12 @@ def build(
         config=config,
         rules=rules,
         encoder=encoder,
+        vectors=vectors,
+        tower=tower,
+        pictures=False if pictures == "none" else pictures,
+        picture_vectors=picture_vectors,
+        finetune=section(loss=finetune, sides=sides),
+        rerank=section(models=reranker, tune=tune_reranker),
         language=language,
         seed=seed,
         ray=ray,
@@ -72,6 +95,10 @@ def train(
     clicks: Clicks = None,
     judgments: Judgments = None,
     spans: Spans = None,
+    finetune: Finetune = None,
+    reranker: Rerankers = None,
+    tune_reranker: TuneReranker = None,
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="For its [finetune] and [rerank].")] = None,
     no_publish: NoPublish = False,
     force: Annotated[bool, Option("--force", help="Publish even a model that is worse than the live one.")] = False,
     report: Report = None,
@@ -81,7 +108,15 @@ def train(
     check_writable(report)
     index = querybag.open(folder)
     training = index.train(
-        clicks=clicks, judgments=judgments, spans=spans, publish=not no_publish, force=force, progress=True
+        clicks=clicks,
+        judgments=judgments,
+        spans=spans,
+        finetune=finetune,
+        rerank=section(models=reranker, tune=tune_reranker),
+        config=config,
+        publish=not no_publish,
+        force=force,
+        progress=True,
     )
     _finish_training(index, report, as_json)
     if training.refused:
@@ -124,9 +159,15 @@ def bench(
     printing.print_json(found) if as_json else printing.print_trade_offs(found)
 
 
-def enrich(folder: Folder, out: Out = None, no_publish: NoPublish = False, as_json: Json = False) -> None:
+def enrich(
+    folder: Folder,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="Categories and descriptions to start from.")] = None,
+    out: Out = None,
+    no_publish: NoPublish = False,
+    as_json: Json = False,
+) -> None:
     """Fill in missing values for search to use, and list wrong values and duplicates."""
-    found = querybag.open(folder).enrich(out=out, publish=not no_publish, progress=True)
+    found = querybag.open(folder).enrich(labels=labels, out=out, publish=not no_publish, progress=True)
     if as_json:
         printing.print_json(found)
         return

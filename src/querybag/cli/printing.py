@@ -10,6 +10,8 @@ from querybag.schema.reports import (
     Evaluation,
     InputReport,
     Insights,
+    Labelled,
+    Readiness,
     Scores,
     TradeOffs,
     Training,
@@ -53,7 +55,7 @@ def print_table(header: list[str], rows: list[list[str]], *, text_columns: int =
 def print_results(results: Results, offset: int = 0) -> None:
     understanding = results.understanding
     reading = f", read as {understanding.corrected!r}" if understanding.corrected != understanding.query else ""
-    say(f"{results.total:,} found for {understanding.query!r}{reading}")
+    say(f"{results.total:,} found" + f" for {understanding.query!r}{reading}" * bool(understanding.query))
     if results.redirect:
         say(f"  redirect to {results.redirect}")
     for action in results.actions:
@@ -138,8 +140,49 @@ def print_training(training: Training) -> None:
         say(f"Against the live model, on {training.against_live.queries:,} queries whose feedback neither saw")
         _print_scores(training.against_live, "new", _COLUMNS)
     say()
+    for trial in training.trials:
+        gains = ", ".join(f"{gain:+.3f} in `{mode}`" for mode, gain in trial.gains.items())
+        compared = f"nDCG@10 {gains} on the queries that choose" if gains else "not compared"
+        say(f"{'Kept' if trial.kept else 'Dropped'}: {trial.name}, made in {trial.seconds:.0f} s; {compared}.")
     say(training.message)
     say("Published." if training.published else "Not published.")
+
+
+def print_readiness(found: Readiness) -> None:
+    _print_inputs(found.inputs)
+    say(
+        f"Measured on {found.documents:,} documents and {found.queries:,} queries, "
+        f"with a median of {found.positives:g} relevant documents each.",
+        "",
+    )
+    contrasts = {
+        "in a bag, against random pairs": found.against_random,
+        "in a bag, against judged negatives": found.against_negatives,
+        "to the query, against random": found.to_query,
+    }
+    rows = [
+        [name, f"{own.own:.3f}", f"{own.other:.3f}", f"{own.effect:+.2f}", f"{own.queries:,}"]
+        for name, own in contrasts.items()
+        if own
+    ]
+    if rows:
+        print_table(["mean cosine", "own", "other", "effect", "queries"], rows)
+    if pilot := found.pilot:
+        say("", f"Pilot, nDCG@10 on {pilot.queries:,} held-out queries:")
+        say(f"  base model {pilot.base:.3f} (headroom {pilot.headroom:.3f})")
+        say(f"  no feedback {pilot.cold:.3f}", f"  with bags {pilot.bagged:.3f}")
+    say("", f"Verdict: {found.verdict}", *(f"  {reason}" for reason in found.reasons))
+
+
+def print_labelled(found: Labelled, out: Path) -> None:
+    say(f"{out}: {found.rows:,} rows, marked as {found.source}." + f" {found.calls:,} calls." * bool(found.calls))
+    if found.invalid:
+        say(f"{found.invalid:,} questions got no reply of the right form, and were left out.")
+    if found.systems:
+        say("", f"On these grades, for {found.systems.queries:,} queries:")
+        _print_scores(found.systems, next(iter(found.systems.metrics)), ("ndcg@10", "mrr@10", "zero_results"))
+    if found.pending:
+        say(f"The cap on calls left {found.pending:,} questions unasked. Run this again to go on.")
 
 
 def print_trade_offs(found: TradeOffs) -> None:

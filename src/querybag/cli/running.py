@@ -53,6 +53,7 @@ def upsert(
     """Add or replace documents. A row with no title changes only the fields that it gives."""
     update = querybag.open(folder).upsert(files, progress=sys.stderr.isatty())
     done = f"{update.changed:,} changed, {update.embedded:,} of them embedded; {update.unchanged:,} needed no change."
+    done += f" {update.unread_pictures:,} have a picture that cannot be read." * bool(update.unread_pictures)
     printing.print_json(update) if as_json else printing.say(done)
 
 

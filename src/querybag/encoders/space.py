@@ -10,7 +10,14 @@ import numpy as np
 
 from querybag.encoders.encoder import Encoder
 from querybag.encoders.packing import explained
-from querybag.encoders.pictures import PICTURE_MODEL_FILE, PictureEncoder, picture_name, picture_path, read_picture
+from querybag.encoders.pictures import (
+    PICTURE_MODEL_FILE,
+    PictureEncoder,
+    picture_name,
+    picture_path,
+    pixels_of,
+    read_picture,
+)
 from querybag.encoders.tower import Tower, attribute_values
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress, silent
@@ -74,6 +81,14 @@ class TowerEncoder(Encoder):
     ) -> np.ndarray:
         pictures = np.array([self._features(*document) for document in documents])
         return self.tower.products(vectors, texts, [fields for _, fields in documents], pictures).astype(vectors.dtype)
+
+    def lacks_picture(self, fields: Mapping[str, Any]) -> bool:
+        """Whether it names one that cannot be read."""
+        if not (self._pictures and picture_name(fields)):
+            return False
+        with suppress(InputError):
+            return not ((path := self.gallery.path_of(fields)) and pixels_of(read_picture(path), 32).size)
+        return True
 
     def _features(self, id_: str, fields: Mapping[str, Any]) -> np.ndarray:
         """Of a product's picture; zeros if it has none that can be read."""

@@ -15,7 +15,7 @@ class Case:
     language: str | None
     gains: dict[str, float]  # id -> its grade, or its weight of clicks
     graded: bool
-    weight: float = 1.0  # a judged query counts once, and a clicked one by its share of the clicks
+    weight: float = 1.0  # a judged query counts as its source does, and a clicked one by its share of the clicks
 
 
 def cases_of(feedback: Feedback, ids: Sequence[str], limit: int | None = None) -> list[Case]:
@@ -26,9 +26,9 @@ def cases_of(feedback: Feedback, ids: Sequence[str], limit: int | None = None) -
         by_query = (
             pairs.sort("query", "document")
             .group_by("query", maintain_order=True)
-            .agg("document", "gain", total=pl.col("gain").sum())
+            .agg("document", "gain", total=pl.col("gain").sum(), weight=pl.col("weight").max() if graded else 1.0)
             .filter(pl.col("total") > 0)
-            .with_columns(total=pl.lit(1.0) if graded else pl.col("total") / pl.col("total").mean())
+            .with_columns(total=pl.col("weight") if graded else pl.col("total") / pl.col("total").mean())
         )
         queries = feedback.queries[by_query["query"]]
         cases.append(by_query.hstack(queries).with_columns(graded=graded))

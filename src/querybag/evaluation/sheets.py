@@ -22,7 +22,11 @@ def write_sheets(findings: Enrichment | Insights, folder: str | os.PathLike[str]
 
 def as_text(text: str) -> str:
     """On one line, and never a formula to a spreadsheet."""
-    return re.sub(r"^(?=[=+\-@\"])", "'", " ".join(text.split()))
+    return defused(" ".join(text.split()))
+
+
+def defused(text: str) -> str:
+    return re.sub(r"""^(?=[=+\-@"'])""", "'", text)
 
 
 def _cell(value: object) -> object:

@@ -1,13 +1,15 @@
-"""`Index`, and the two ways to get one."""
+"""`Index`, the two ways to get one, and whether it is worth it."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from querybag.index.asking import PathLike
 from querybag.index.changing import Changing
+from querybag.index.labelling import Labelling
 from querybag.index.reporting import Reporting
 from querybag.inputs.toml import Toml
 from querybag.schema.progress import Progress, reporting
+from querybag.schema.reports import Readiness
 from querybag.schema.settings import ENGINE_SECONDS
 from querybag.store.folder import Store
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:  # what only reads files or learns is imported when it is need
     from querybag.inputs.sources import Source
 
 
-class Index(Changing, Reporting):
+class Index(Changing, Labelling, Reporting):
     """A built index. Each call sees every change that any process has made, and may come from any thread."""
 
     def __repr__(self) -> str:
@@ -63,6 +65,26 @@ def build(
     index = Index(path)
     index.training = training
     return index
+
+
+def readiness(
+    catalog: "Source",
+    *,
+    judgments: "Source" = None,
+    clicks: "Source" = None,
+    config: Toml | None = None,
+    encoder: PathLike | None = None,
+    language: str | None = None,
+    seed: int | None = None,
+    progress: Progress | bool = False,
+) -> Readiness:
+    """Whether bags would help this catalog: the `verdict` is go, pilot or skip. No index is made."""
+    from querybag.inputs.config import read_settings
+    from querybag.pipeline import readiness
+
+    settings = read_settings(config, encoder=encoder, language=language, seed=seed)
+    with reporting(progress) as report:
+        return readiness.readiness(catalog, judgments, clicks, settings, report)
 
 
 def open(

@@ -82,11 +82,17 @@ class Reporting(Asking):
                 write_trec(evaluation, trec)
 
     def enrich(
-        self, *, out: PathLike | None = None, publish: bool = True, progress: Progress | bool = False
+        self,
+        *,
+        labels: "Source" = None,
+        out: PathLike | None = None,
+        publish: bool = True,
+        progress: Progress | bool = False,
     ) -> Enrichment:
         """Fill in missing values, list wrong ones and duplicates, and give unclicked documents a bag of queries.
 
-        `out` names a folder for CSV files. Without `publish`, the index does not change.
+        `labels` are categories and descriptions, as `describe` writes them. `out` names a folder for CSV files.
+        Without `publish`, the index does not change.
         """
         from querybag.evaluation.sheets import write_sheets
         from querybag.pipeline.enriching import enrich_index
@@ -95,7 +101,7 @@ class Reporting(Asking):
             if out is not None:
                 Path(out).mkdir(parents=True, exist_ok=True)  # before the work, not after
             with reporting(progress) as report:
-                enrichment = enrich_index(self._follower, report, publish=publish)
+                enrichment = enrich_index(self._follower, labels, report, publish=publish)
             if out is not None:
                 write_sheets(enrichment, out)
         return enrichment

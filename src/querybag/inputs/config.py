@@ -68,8 +68,10 @@ def _section(name: str, settings: Any, *layers: object) -> Any:
         elif name == "tower" or (name == "pictures" and given):
             given = {"enabled": True, **given}
         table = {key: _plain(value) for key, value in given.items()}
-        if isinstance(table.get("models"), str):
-            table["models"] = [table["models"]]
+        if isinstance(models := table.get("models"), str | list):
+            table["models"] = [own for own in ([models] if isinstance(models, str) else models) if own != "none"]
+        if table.get("loss") == "none":
+            table |= {"loss": "", "sides": "query"}
         settings = replace(settings, **checked_table(table, types, f"{name}."))
     return settings
 
@@ -77,8 +79,8 @@ def _section(name: str, settings: Any, *layers: object) -> Any:
 def _in_full(name: str, value: object) -> dict[str, object]:
     if name == "pictures":
         return {"enabled": value} if isinstance(value, bool) else {"enabled": True, "folder": value}
-    if value in (False, "none", ["none"]) and name in ("finetune", "rerank"):
-        value = "" if name == "finetune" else []
+    if value is False and name in ("finetune", "rerank"):
+        value = "none"
     return {_SECTIONS[name]: schema.LOSSES[0] if (name, value) == ("finetune", True) else value}
 
 

@@ -6,10 +6,18 @@ from functools import partial
 import polars as pl
 
 from querybag.inputs import values
+from querybag.inputs.labels import restore
 from querybag.inputs.sources import Source, read_tables
 from querybag.inputs.table import Layout, Table
 from querybag.schema.errors import InputError
-from querybag.schema.settings import CLICK_COLUMNS, JUDGMENT_COLUMNS, MAX_QUERY_CHARACTERS, NO_DOCUMENT, Settings
+from querybag.schema.settings import (
+    CLICK_COLUMNS,
+    JUDGMENT_COLUMNS,
+    MAX_QUERY_CHARACTERS,
+    MODEL_SOURCE,
+    NO_DOCUMENT,
+    Settings,
+)
 from querybag.schema.variants import VARIANT_IN_QUERY_ID
 from querybag.text.analyzer import language_code
 
@@ -25,6 +33,10 @@ def _judgments(source: Source, settings: Settings) -> list[Table]:
     tables = _read(source, settings, "judgments", JUDGMENT_COLUMNS)
     for table in tables:
         table.skip(pl.col("id").is_null(), "no id")
+        restore(table, "query", "id")
+        table.note(
+            pl.col("source").str.starts_with(MODEL_SOURCE), "model-labelled (see [sources] for its weight)", "source"
+        )
         if table.frame["grade"].is_not_null().any():  # among graded rows, a blank is a row not yet judged
             table.skip(pl.col("grade").is_null(), "no grade")
         grades = values.numbers(table.frame["grade"])

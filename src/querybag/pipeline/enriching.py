@@ -6,23 +6,29 @@ import numpy as np
 
 from querybag.enrichment.duplicates import find_duplicates
 from querybag.enrichment.filling import check_fields
+from querybag.inputs.labels import Label, read_labels
+from querybag.inputs.sources import Source
 from querybag.pipeline.corpus import Corpus, departed_from
 from querybag.pipeline.learning import Learner
 from querybag.pipeline.publishing import publishing
 from querybag.retrieval.generation import Generation, remade
+from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress
-from querybag.schema.reports import Enrichment, Filled, InferredQuery
+from querybag.schema.reports import Enrichment, Filled, InferredQuery, Suspect
 from querybag.search.following import Follower
 from querybag.store.database import Database
 from querybag.store.ledger import read_evidence
 from querybag.understanding.adoption import Adopted
 
 
-def enrich_index(follower: Follower, progress: Progress, *, publish: bool) -> Enrichment:
+def enrich_index(follower: Follower, labels: Source, progress: Progress, *, publish: bool) -> Enrichment:
     with follower.store.learning() as database:
         live = follower.searcher().snapshot
         own, model = remade(live.generation, progress, None), live.model
-        filled, suspects = check_fields(own, progress)
+        new = read_labels(labels, own.settings)
+        if new and not len(own.rows_of(id_ for id_, _, _ in new)):
+            raise InputError(f"labels: none of the ids, such as {new[0][0][:60]!r}, is in the catalog.")
+        filled, suspects = _fill(own, [*_stored(database), *new], progress)
         generation = with_values(own, filled, progress)
         duplicates = find_duplicates(generation, progress)
         if publish:
@@ -33,7 +39,7 @@ def enrich_index(follower: Follower, progress: Progress, *, publish: bool) -> En
             fitted = learner.fit(feedback := corpus.feedback(taught), taught.labelled(), model.change)
             model = learner.finish(replace(fitted, model=replace(fitted.model, tier=model.tier)), feedback).model
             with publishing(follower.store, database, generation, model, progress):
-                pass
+                database.insert("labels", ("id", "field", "value"), new, "REPLACE")
     bags = model.queries.memory.bags
     adopted = model.queries.memory.adopted if publish else Adopted.of(bags, own.documents, np.arange(len(own)))
     ids = own.documents.ids.take(own.rows[adopted.keys])
@@ -42,7 +48,21 @@ def enrich_index(follower: Follower, progress: Progress, *, publish: bool) -> En
 
 
 def enriched(generation: Generation, database: Database, progress: Progress) -> Generation:
-    return with_values(generation, check_fields(generation, progress)[0], progress)
+    return with_values(generation, _fill(generation, _stored(database), progress)[0], progress)
+
+
+def _stored(database: Database) -> list[Label]:
+    return database.run("SELECT id, field, value FROM labels ORDER BY id, field").fetchall()
+
+
+def _fill(generation: Generation, labels: list[Label], progress: Progress) -> tuple[list[Filled], list[Suspect]]:
+    """A label fills a field that its document lacks, and is learned from as the catalog's own values are."""
+    given = []
+    for (id_, field), value in {(id_, field): value for id_, field, value in labels}.items():
+        if any(field not in fields for fields in generation.fields_of(generation.rows_of([id_]))):
+            given.append(Filled(id_, generation.title_of(id_), field, value, None, True))
+    filled, suspects = check_fields(with_values(generation, given, progress) if given else generation, progress)
+    return [*given, *filled], suspects
 
 
 def with_values(generation: Generation, filled: list[Filled], progress: Progress) -> Generation:

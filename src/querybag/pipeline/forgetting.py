@@ -30,6 +30,7 @@ def forget(follower: Follower, users: list[str], sessions: list[str], ids: list[
             for id_ in stored:
                 events += database.run("DELETE FROM events WHERE id = ?", id_).rowcount
                 judgments += database.run("DELETE FROM judgments WHERE id = ?", id_).rowcount
+                database.run("DELETE FROM labels WHERE id = ?", id_)
                 database.run("DELETE FROM documents WHERE id = ? AND NOT listed", id_)
             if events or stored:
                 database.run("UPDATE state SET erased = number")

@@ -10,7 +10,7 @@ import numpy as np
 from querybag.bags.feedback import Feedback
 from querybag.intent.tagging import Spans
 from querybag.pipeline.checkpoints import Block
-from querybag.pipeline.choosing import BEARABLE_LOSS, mean_ndcg
+from querybag.pipeline.choosing import is_worse, mean_ndcg
 from querybag.pipeline.drafting import Draft, Drafter
 from querybag.pipeline.learning import Fitted, Learner
 from querybag.pipeline.picturing import Pictures
@@ -18,6 +18,8 @@ from querybag.pipeline.tiers import QUERY_SIDE_REFUSAL
 from querybag.schema.errors import ConfigError
 from querybag.schema.reports import InputReport, Trial
 from querybag.schema.settings import Settings
+
+SEMANTIC_WORTH = 1 / 3  # of a gain in `semantic`, beside one in `best`, which most searches use
 
 Chosen = tuple[Draft, Learner, Fitted]
 
@@ -61,7 +63,11 @@ class SpaceChooser:
         if not is_kept and chosen[2].choosing:
             rival = fitted(plain)
             gains = {mode: _figure(chosen, mode) - _figure(rival, mode) for mode in ("best", "semantic")}
-            chosen = chosen if gains["best"] > -BEARABLE_LOSS and sum(gains.values()) > 0 else rival
+            searchers = [learner.searcher(own.model) for _, learner, own in (chosen, rival)]
+            if gains["best"] + SEMANTIC_WORTH * gains["semantic"] <= 0 or is_worse(
+                searchers[0], searchers[1], rival[2].choosing, "Comparing the spaces", drafter.progress
+            ):
+                chosen = rival
         if chosen[0] is tuned:
             digests, vectors = zip(*((own.digest, own.vector) for own in plain.documents), strict=True)
             self.reusable = [(np.array(digests, np.int64), np.array(vectors)), *tuner.reusable]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from querybag.encoders.space import TowerEncoder
 from querybag.inputs.catalog import Catalog, Fields, read_changes
 from querybag.inputs.sources import Source
 from querybag.pipeline.embedding import embed
@@ -46,7 +47,9 @@ def _try_changes(follower: Follower, read: Callable[[Settings], Changes], progre
             changed = [new for new in documents(stored, *embedded) if not _is_same(new, stored.get(new.id))]
             database.change_documents(changed, number)
     old = {document.digest for document in stored.values()}
-    return Update(len(changed), len(ids) - len(changed), sum(new.digest not in old for new in changed))
+    fresh, encoder = [new for new in changed if new.digest not in old], view.encoder
+    unread = sum(encoder.lacks_picture(new.fields) for new in fresh) if isinstance(encoder, TowerEncoder) else 0
+    return Update(len(changed), len(ids) - len(changed), len(fresh), unread)
 
 
 def delete(follower: Follower, ids: Iterable[str]) -> Update:

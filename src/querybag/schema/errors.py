@@ -46,3 +46,7 @@ def needing(extra: str) -> Iterator[None]:
 
 class ClusterError(QuerybagError):
     """A Ray cluster cannot be reached, or has failed."""
+
+
+class EndpointError(QuerybagError):
+    """A language model's endpoint cannot be reached, refuses, or does not speak the protocol."""

@@ -128,6 +128,7 @@ class Update:
     changed: int
     unchanged: int  # they were so already, or were not there to be deleted
     embedded: int
+    unread_pictures: int = 0  # of those embedded, the ones whose picture is missing or broken
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ class Filled:
     title: str
     field: str
     value: str
-    probability: float
+    probability: float | None  # None for one that was given as a label
     used: bool  # whether it is sure enough for search to use
 
 
@@ -249,3 +250,61 @@ class Insights:
     zero_results: list[ZeroResultQuery]
     classes: list[ClassMember]
     synonyms: list[MinedSynonym]
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The outcome of `judge`, `invent` or `describe`."""
+
+    source: str  # that every row is marked with
+    rows: int
+    invalid: int  # questions that twice got a reply of the wrong form; they have no row
+    pending: int  # questions that the cap on calls left unasked
+    calls: int
+    systems: Scores | None  # the pooled systems on these grades, if there are several
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two mean cosines."""
+
+    queries: int
+    own: float
+    other: float
+    effect: float  # their difference, in its spreads over the queries
+
+
+@dataclass(frozen=True)
+class Lift:
+    queries: int
+    share: float
+    change: float  # of nDCG@10, from the base model to the pilot
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A build on a sample, by nDCG@10 on its held-out queries."""
+
+    queries: int
+    base: float
+    headroom: float  # of the base model
+    cold: float  # of `best`, with no feedback
+    bagged: float
+    gain: Difference  # between those two
+    base_wrong: Lift  # it has nothing relevant on its first page
+    base_right: Lift  # its first hit is among the best
+
+
+@dataclass(frozen=True)
+class Readiness:
+    verdict: str  # go, pilot or skip
+    reasons: list[str]
+    inputs: list[InputReport]
+    documents: int  # in the sample
+    queries: int
+    positives: float  # a query's relevant documents, as a median
+    single_share: float  # of the queries, those with only one
+    against_random: Contrast | None  # two members of a bag, against a member and another bag's; None if too few
+    against_negatives: Contrast | None  # against a member and a document that was judged irrelevant
+    to_query: Contrast | None  # the query and a member, against the query and another bag's
+    pilot: Pilot | None

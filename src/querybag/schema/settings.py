@@ -51,6 +51,7 @@ LOSSES, SIDES, NEGATIVES = (
     ("mined", "random", "attributes"),
 )
 MAX_RERANK_DEPTH = 200
+MAX_CALLS = 1000  # to a language model in one run, by default
 SPAN_COLUMNS, BIO_COLUMNS = ("query", "start", "end", "type"), ("tokens", "labels")
 ACTION_WEIGHTS = {"search": 0.0, "impression": 0.0, "click": 1.0, "cart": 3.0, "purchase": 5.0}
 
@@ -127,6 +128,9 @@ class Settings:
     seed: int = 0
     vector_overlap: float = 0.98  # of the ten nearest documents, the share that the vector lane has to find
     compose_queries: bool = True
+
+    def weight_of(self, source: str) -> float:
+        return float(self.sources.get(source, MODEL_WEIGHT if source.startswith(MODEL_SOURCE) else 1))
 
     @property
     def field_types(self) -> dict[str, str]:

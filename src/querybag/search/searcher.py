@@ -104,9 +104,11 @@ class Searcher:
         return modes.match_vector(reading.wording, reading.vector, base, plausibility)
 
     def _reranked(self, matches: Matches, intent: Intent) -> Matches:
+        """The best of the matches that the ranker has scored."""
         (rows, scores), generation = matches.window, self.generation
+        standing = np.where(np.isin(rows, matches.rows), scores, -np.inf)
         places, amounts = self.snapshot.model.tier.lifts(
-            intent, rows, scores, lambda places: generation.fields_of(rows[places]), generation
+            intent, rows, standing, lambda places: generation.fields_of(rows[places]), generation
         )
         return matches.lifted("rerankers", rows[places], amounts)
 

@@ -7,11 +7,12 @@ from types import UnionType
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StrictBool, StrictInt, create_model
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, JsonValue, StrictBool, StrictInt, create_model
 
 from querybag.schema import settings
 
 MAX_ROWS = 10_000  # documents, events or judgments in one request
+MAX_NUMBERS = 8192  # in a vector
 
 Text = Annotated[str, Field(max_length=settings.MAX_QUERY_CHARACTERS)]
 Name = Annotated[str, Field(max_length=200)]
@@ -30,7 +31,7 @@ class Understand(Body):
     model: StrictInt | None = Field(None, description="The version of a kept model; the live one by default.")
 
 
-class Search(Understand):
+class Paged(Understand):
     k: Count = 10
     offset: Count = 0
     mode: Literal[settings.MODES + settings.ENGINE_MODES] = "best"  # type: ignore[valid-type]
@@ -45,8 +46,23 @@ class Search(Understand):
     engine_query: Document | None = Field(None, description="Your own search for the engine. It needs the token.")
 
 
-class Explain(Search):
+class Search(Paged):
+    query: Text = ""
+    image: Base64Bytes | Annotated[list[float], Field(max_length=MAX_NUMBERS)] | None = Field(
+        None, description="A picture to search by, in base64; or its vector."
+    )
+
+
+class Explain(Paged):
     id: Id
+
+
+class Similar(Body):
+    id: Id
+    k: Count = 10
+    offset: Count = 0
+    filter: Document | None = None
+    collapse: StrictBool = True
 
 
 class Rerank(Understand):

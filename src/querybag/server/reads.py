@@ -41,7 +41,8 @@ def read_routes(index: Index, metrics: Metrics, pictures: Path | None, *, is_rem
 
     async def answer(call: Callable[..., Answer], body: bodies.Understand, hits: int = 0) -> Answer:
         """An ordinary query is answered on the event loop: handing it to a thread would double its cost."""
-        if is_remote or hits > QUICK_HITS or not 0 < len(body.query.strip()) <= QUICK_CHARACTERS:
+        is_slow = is_remote or getattr(body, "image", None) is not None or index.has_rerankers
+        if is_slow or hits > QUICK_HITS or not 0 < len(body.query.strip()) <= QUICK_CHARACTERS:
             return await run(partial(call, **vars(body)))
         await asyncio.sleep(0)  # so that the others that have arrived are counted as waiting
         return call(**vars(body))
@@ -56,6 +57,11 @@ def read_routes(index: Index, metrics: Metrics, pictures: Path | None, *, is_rem
         results = await answer(index.search, body, body.k + body.offset)
         metrics.count_search(body.mode, results)
         return _results(results, request)
+
+    @router.post("/similar", response_model=results_reply)
+    async def similar(body: bodies.Similar, request: Request) -> Response:
+        """The documents that are most like one."""
+        return _results(await run(partial(index.similar, **vars(body))), request)
 
     @router.post("/understand", response_model=reply_of(Understanding))
     async def understand(body: bodies.Understand, request: Request) -> Response:

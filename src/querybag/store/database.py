@@ -40,6 +40,7 @@ CREATE TABLE IF NOT EXISTS judgments (
     source TEXT NOT NULL, grade REAL NOT NULL
 );
 CREATE TABLE IF NOT EXISTS spans (change INTEGER NOT NULL, query TEXT NOT NULL, spans TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS labels (id TEXT NOT NULL, field TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (id, field));
 CREATE TABLE IF NOT EXISTS forgotten (person INTEGER PRIMARY KEY, timestamp INTEGER NOT NULL);
 """
 _BUSY_SECONDS = 120  # writers queue, and the longest is a build's commit
