@@ -6,26 +6,45 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import datasets, relevance, understanding
+from benchmarks import datasets, relevance, tuning, understanding
 from benchmarks.calls import run_calls
 from benchmarks.checks import Check, Table
 from benchmarks.enrichment import run_enrichment
 from benchmarks.entities import run_entities
+from benchmarks.judging import run_judging
+from benchmarks.pictures import run_pictures
+from benchmarks.readiness import run_readiness
 from benchmarks.scale import run_clicks, run_million
 from benchmarks.speed import run_speed
 
-PARTS = (*datasets.NAMES, "queryner", "fashion", "speed", "million", "clicks", "calls")
+PARTS = (
+    *datasets.NAMES,
+    "queryner",
+    "fashion",
+    "pictures",
+    "readiness",
+    "judge",
+    "tuning",
+    "speed",
+    "million",
+    "clicks",
+    "calls",
+)
 
 
 def print_table(table: Table) -> None:
     measures = list(next(iter(table.figures.values())))
     print(f"\n| {table.title} | {' | '.join(measures)} |\n|---|{'---|' * len(measures)}")
     for method, row in table.figures.items():
-        cells = (f"{row[measure]:{'d' if isinstance(row[measure], int) else '.4f'}}" for measure in measures)
+        cells = (f"{row[measure]:{'.4f' if isinstance(row[measure], float) else ''}}" for measure in measures)
         print(f"| {method} | {' | '.join(cells).replace('nan', '')} |", flush=True)
 
 
 def run(name: str, scratch: Path, options: argparse.Namespace) -> Iterator[Table]:
+    def load(name: str) -> datasets.Dataset:
+        data = datasets.load(options.data, name)
+        return datasets.for_tuning(data) if options.tune else data
+
     if name == "speed":
         yield from run_speed(options.data, scratch, options.cache)
     elif name == "million":
@@ -34,13 +53,21 @@ def run(name: str, scratch: Path, options: argparse.Namespace) -> Iterator[Table
         yield run_clicks(options.data, scratch)
     elif name == "calls":
         yield run_calls(options.data, scratch)
+    elif name == "pictures":
+        yield run_pictures(options.data, scratch, options.seed, tune=options.tune)
+    elif name == "readiness":
+        yield run_readiness(list(map(load, datasets.NAMES)), scratch, options.seed)
+    elif name == "judge":
+        yield from run_judging(load("homedepot"), scratch, options.seed)
+    elif name == "tuning":
+        for own in tuning.SETS:
+            yield from tuning.run_tuning(load(own), scratch / own, options.cache, options.seed)
     elif name == "queryner":
         yield run_entities(options.data, scratch, options.seed, tune=options.tune)
     elif name == "fashion":  # it has no split, so tuning damages other rows
         yield from run_enrichment(options.data, scratch, options.seed + 1000 * options.tune)
     else:
-        data = datasets.load(options.data, name)
-        data = datasets.for_tuning(data) if options.tune else data
+        data = load(name)
         peers = relevance.run_peers(data, options.cache, slow=not options.skip_slow)
         index, cold = relevance.build_both(data, scratch, options.seed)
         ours = relevance.run_querybag(data, index, cold, scratch, options.seed)

@@ -27,7 +27,7 @@ def run_pictures(folder: Path, scratch: Path, seed: int, *, tune: bool) -> Table
         archive.extractall(pictures := scratch / "pictures")
     intact = products(folder, pictures, tune=tune)
     held, bare = intact.filter(part="held"), without_colours(intact)
-    data = Dataset("fashion", intact, held_out_judgments(held), held_out_judgments(held))
+    data, brands = (by_kind(held, trait) for trait in (pl.col("colour"), pl.col("title").str.extract(r"(\S+)")))
     histograms = {id_: _histogram(pictures / name) for id_, name in intact.select("id", "image").rows()}
     systems = {
         "text alone": {"pictures": False},
@@ -42,6 +42,7 @@ def run_pictures(folder: Path, scratch: Path, seed: int, *, tune: bool) -> Table
         for text, catalog in (("no colour", bare), ("intact", intact)):
             index = querybag.build(scratch / name, catalog, config=CONFIG, seed=seed, **options)
             figures[name] |= {f"{text}: {mode}": figure for mode, figure in measured(index, data).items()}
+        figures[name]["intact, by brand: best"] = measured(index, brands)["best"]
         figures[name]["own photo first"] = own_first(index, held, pictures) if "pictures" in name else np.nan
     ours, plain, colours = (figures[name] for name in ("pictures", "text alone", "towers, colour histogram"))
     checks = [
@@ -79,9 +80,11 @@ def without_colours(catalog: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def held_out_judgments(held: pl.DataFrame) -> pl.DataFrame:
-    query = (pl.col("colour") + " " + pl.col("category").str.split(" > ").list.last()).str.to_lowercase()
-    return held.select("id", query=query, grade=pl.lit("1")).filter(pl.len().over("query") >= MIN_RELEVANT)
+def by_kind(held: pl.DataFrame, trait: pl.Expr) -> Dataset:
+    """Queries of a trait and a kind of article, with the held-out products that have both."""
+    query = (trait + " " + pl.col("category").str.split(" > ").list.last()).str.to_lowercase()
+    judgments = held.select("id", query=query, grade=pl.lit("1")).filter(pl.len().over("query") >= MIN_RELEVANT)
+    return Dataset("fashion", held, judgments[:0], judgments)
 
 
 def measured(index: querybag.Index, data: Dataset) -> dict[str, float]:

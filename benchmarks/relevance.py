@@ -40,10 +40,10 @@ def build_both(data: Dataset, scratch: Path, seed: int) -> tuple[querybag.Index,
 
 def run_querybag(data: Dataset, index: querybag.Index, cold: querybag.Index, scratch: Path, seed: int) -> Figures:
     feedback = {data.kind: data.train}
-    figures = {"querybag, no feedback": _measured(cold, data)}
-    figures |= {f"querybag {mode}": _measured(index, data, mode=mode) for mode in ("keyword", "semantic")}
-    figures["querybag"] = _measured(index, data)
-    figures |= {f"querybag without {part}": _measured(index, data, without=[part]) for part in PARTS}
+    figures = {"querybag, no feedback": measured(cold, data)}
+    figures |= {f"querybag {mode}": measured(index, data, mode=mode) for mode in ("keyword", "semantic")}
+    figures["querybag"] = measured(index, data)
+    figures |= {f"querybag without {part}": measured(index, data, without=[part]) for part in PARTS}
     if data.kind == "clicks":
         moved = datasets.relisted(data)
         reworded = pl.when(pl.col("id").str.starts_with("new-")).then(pl.col("title") + " (new)").otherwise("title")
@@ -52,7 +52,7 @@ def run_querybag(data: Dataset, index: querybag.Index, cold: querybag.Index, scr
             ("relisted, retitled", moved.catalog.with_columns(title=reworded)),
         ):
             index = querybag.build(scratch / name, catalog, history=moved.history, seed=seed, **feedback)
-            figures[f"querybag, {name}"] = _measured(index, moved)
+            figures[f"querybag, {name}"] = measured(index, moved)
     return figures
 
 
@@ -71,6 +71,6 @@ def checks(name: str, ours: Figures, peers: Figures) -> Iterator[Check]:
         yield Check(f"{name}: share of the clicks' gain kept after relisting", kept / gain, 0.5)
 
 
-def _measured(index: querybag.Index, data: Dataset, **options: Any) -> dict[str, float]:
+def measured(index: querybag.Index, data: Dataset, **options: Any) -> dict[str, float]:
     found = index.search_many(data.queries, **options)
     return measure(data, {query: [hit.id for hit in r.hits] for query, r in zip(data.queries, found, strict=True)})

@@ -87,8 +87,8 @@ def test_the_ranker_learns_only_from_queries_that_the_space_never_saw(tmp_path, 
 def test_train_tunes_the_query_side_and_goes_on_doing_so_until_told_not_to(tmp_path):
     index = tuned(tmp_path)
     before = index.search("red zorp", mode="semantic").understanding.vector
-    assert index.train(finetune={"loss": "softmax", "keep": "always", **QUICK}, force=True).trials[0].kept
-    assert index.search("red zorp", mode="semantic").understanding.vector @ before < 0.99
+    assert index.train(finetune={"loss": "softmax", "keep": "always", "epochs": 1}, force=True).trials[0].kept
+    assert index.search("red zorp", mode="semantic").understanding.vector @ before < 0.95
     assert index.train(force=True).trials[0].kept
     assert not index.train(finetune=False, force=True).trials
     assert np.array_equal(index.search("red zorp", mode="semantic").understanding.vector, before)

@@ -52,7 +52,9 @@ def pixels_of(data: bytes, size: int) -> np.ndarray:
         if len(data) > MAX_BYTES or picture.width * picture.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         picture.draft("RGB", (size, size))
-        small = ImageOps.contain(ImageOps.exif_transpose(picture).convert("RGBA"), (size, size))
+        upright = ImageOps.exif_transpose(picture).convert("RGBA")
+        width, height = (max(round(side * size / max(upright.size)), 1) for side in upright.size)
+        small = upright.resize((width, height))
     except Image.DecompressionBombError as error:
         raise InputError(
             f"The picture is over {MAX_BYTES >> 20} MB or {MAX_PIXELS:,} pixels. Scale it down."

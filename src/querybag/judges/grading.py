@@ -15,7 +15,7 @@ from querybag.retrieval.documents import embedded_text
 from querybag.schema.progress import Progress
 from querybag.schema.settings import Settings
 
-LEAST_LOGITS = (-4.0, 1.0, 4.5)  # for the grades 1, 2 and 3
+LEAST_LOGITS = (-2.0, 2.0, 5.0)  # for the grades 1, 2 and 3; where the default model agrees best with raters
 
 Pair = tuple[str, Mapping[str, Any]]  # a query, and a document's fields
 Grader = Callable[[Sequence[Pair], Settings, Progress], Answers[int]]

@@ -1,0 +1,79 @@
+"""Each way of tuning beside the default, and what the slower tier gains and costs."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import querybag
+from benchmarks.checks import Check, Table
+from benchmarks.datasets import Dataset
+from benchmarks.peers import CROSS_ENCODER, Peers
+from benchmarks.relevance import measured
+
+SETS = ("homedepot", "icons", "nfcorpus")
+SEMANTIC, TIME_SHARE, SLOWER_TIER = 0.37, 0.2, 0.445
+# Each is kept whether or not it wins, so that its figures show.
+TUNINGS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "towers": {"tower": {"keep": "always"}},
+    **{
+        f"{loss}, {sides}": {"finetune": {"loss": loss, "sides": sides, "keep": "always"}}
+        for loss, sides in (
+            *((loss, "query") for loss in ("centroid", "triplet", "mnrl", "softmax")),
+            *((loss, "both") for loss in ("triplet", "mnrl", "softmax")),
+        )
+    },
+}
+RERANKERS: dict[str, dict[str, Any]] = {
+    "cross-encoder": {"models": CROSS_ENCODER},
+    "e5-small-v2": {"models": "intfloat/e5-small-v2"},
+    "tuned cross-encoder": {"models": CROSS_ENCODER, "tune": True},
+}
+
+
+def run_tuning(data: Dataset, scratch: Path, cache: Path, seed: int) -> Iterator[Table]:
+    figures = {name: tuned(data, scratch, seed, options) for name, options in TUNINGS.items()}
+    checks = []
+    if data.name == "homedepot":
+        towers, usual = figures["towers"], Peers(data, cache).fine_tuning_seconds()
+        checks.append(Check("homedepot: semantic with towers", towers["semantic"], SEMANTIC))
+        checks.append(Check("homedepot: the usual recipe's time over theirs", usual / towers["s"], 1 / TIME_SHARE))
+    yield Table(f"{data.name}, tuned", figures, checks)
+    figures = {name: reranked(data, scratch, seed, rerank) for name, rerank in {"none": {}, **RERANKERS}.items()}
+    best = Check("homedepot: best with the slower tier", figures["tuned cross-encoder"]["best"], SLOWER_TIER)
+    yield Table(f"{data.name}, slower tier", figures, [best] * (data.name == "homedepot"))
+
+
+def tuned(data: Dataset, scratch: Path, seed: int, options: dict[str, Any]) -> dict[str, float]:
+
+    index = _built(data, scratch, seed, options)
+    return {
+        "semantic": measured(index, data, mode="semantic")["nDCG@10"],
+        "best": measured(index, data)["nDCG@10"],
+        "s": round(sum(trial.seconds for trial in index.training.trials)),
+    }
+
+
+def reranked(data: Dataset, scratch: Path, seed: int, rerank: dict[str, Any]) -> dict[str, float]:
+    index, times = _built(data, scratch, seed, {"rerank": rerank}), []
+    for query in data.queries[:: len(data.queries) // 300 + 1]:
+        start = time.perf_counter()
+        index.search(query)
+        times.append(time.perf_counter() - start)
+    return {
+        "kept": int(index.has_rerankers),
+        "best": measured(index, data)["nDCG@10"],
+        "p50 ms": 1000 * median(times),
+        "s": round(sum(trial.seconds for trial in index.training.trials)),
+    }
+
+
+def _built(data: Dataset, scratch: Path, seed: int, options: dict[str, Any]) -> querybag.Index:
+    """Over a copy of a build with no feedback, to embed only once."""
+    if not (cold := scratch / "cold").exists():
+        querybag.build(cold, data.catalog, seed=seed)
+    shutil.rmtree(folder := scratch / "tuned", ignore_errors=True)
+    return querybag.build(shutil.copytree(cold, folder), data.catalog, judgments=data.train, seed=seed, **options)
