@@ -20,12 +20,10 @@ TUNINGS: dict[str, dict[str, Any]] = {
     "default": {},
     "towers": {"tower": {"keep": "always"}},
     **{
-        f"{loss}, {sides}": {"finetune": {"loss": loss, "sides": sides, "keep": "always"}}
-        for loss, sides in (
-            *((loss, "query") for loss in ("centroid", "triplet", "mnrl", "softmax")),
-            *((loss, "both") for loss in ("triplet", "mnrl", "softmax")),
-        )
+        f"{loss}, query": {"finetune": {"loss": loss, "keep": "always"}}
+        for loss in ("centroid", "triplet", "mnrl", "softmax")
     },
+    "mnrl, both": {"finetune": {"loss": "mnrl", "sides": "both", "keep": "always"}},
 }
 RERANKERS: dict[str, dict[str, Any]] = {
     "cross-encoder": {"models": CROSS_ENCODER},

@@ -155,6 +155,13 @@ def test_a_rebuild_looks_only_at_changed_files(copy, studio, config, monkeypatch
     assert looked == [(moved / "red-box-0.png").read_bytes()]
 
 
+def test_a_relisted_product_inherits_its_clicks(copy, studio, config):
+    relisted = [row | {"id": "relisted"} if row["id"] == "red-box-0" else row for row in CATALOG]
+    index = querybag.build(copy, relisted, config=config, pictures=studio)
+    index.train(clicks=[{"query": "present", "id": "red-box-0"}])
+    assert "relisted" in index.bag("present").documents
+
+
 def test_without_the_extra_the_text_is_built_and_the_pictures_are_counted(studio, encoder_folder, tmp_path):
     program = "print(querybag.build(*sys.argv[1:3], encoder=sys.argv[3]).training.inputs[-1].skipped[-1])"
     assert "finetune extra', rows=73" in without_torch(program, tmp_path, studio / "catalog.csv", encoder_folder).stdout

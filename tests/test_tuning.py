@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -170,6 +171,7 @@ def test_without_the_extra_a_tuning_names_its_install_command_before_any_work(tm
         ({"finetune": "mnrl", "tower": True}, ConfigError, "query side alone"),
         ({"tower": {"attributes": ["price"]}}, ConfigError, "category, brand"),
         ({"rerank": {"depth": 5000}}, ConfigError, "2 to 200"),
+        ({"finetune": {"loss": "mnrl", "save": Path(__file__).parent}}, ConfigError, "neither a new folder"),
         ({"finetune": "mnrl"}, InputError, "too little feedback"),
     ],
 )

@@ -11,13 +11,12 @@ from typing import Any
 from querybag.encoders.hardware import gpu
 from querybag.encoders.packing import MODEL_FILE, RECIPE_FILE, TOKENIZER_FILE, Recipe
 from querybag.schema.errors import EncoderError
-from querybag.schema.settings import EncoderSettings
+from querybag.schema.settings import TUNING_FILE, EncoderSettings
 
 # This export of the default model has no sentence-transformers files, which would say that it reads 256 tokens.
 DEFAULT_EXPORT, DEFAULT_MAX_TOKENS = "Xenova/all-MiniLM-L6-v2", 256
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _DEFAULT_NAMES = ("all-MiniLM-L6-v2", DEFAULT_MODEL, DEFAULT_EXPORT)
-TUNING_FILE = "querybag-tuning.json"  # in a model that was tuned here: the part of the feedback that it learned from
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _POOLINGS = {"cls": "cls", "max": "max", "lasttoken": "last", "mean": "mean"}
 MAX_CHUNK_TOKENS = 512  # attention is quadratic, so longer chunks are too slow on a CPU

@@ -25,9 +25,12 @@ def attribute_values(fields: Mapping[str, Any], attributes: Iterable[str]) -> li
     return [(name, value) for name, cell in cells for value in (cell if isinstance(cell, list) else [cell])]
 
 
-def attribute_parts(values: Iterable[tuple[str, str]], language: str) -> set[str]:
-    """Each value as a whole, and its words: a query has only those."""
-    return {part for name, value in values for part in (f"{name}={fold(value)}", *word_parts(analyze(value, language)))}
+def product_parts(text: str, values: Iterable[tuple[str, str]], language: str) -> set[str]:
+    """An attribute's value counts as one more word, and by its own words, as a query has only those."""
+    parts = word_parts(analyze(text, language))
+    for name, value in values:
+        parts |= {f"{name}={fold(value)}", *word_parts(analyze(value, language))}
+    return parts
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,7 @@ class Tower:
     query: Layer
     text: Layer
     picture: Layer
-    attribute_share: float  # the length of each, beside the words' 1
-    picture_share: float
+    picture_share: float  # its length, beside the words' 1
     last: np.ndarray
 
     @property
@@ -74,14 +76,17 @@ class Tower:
         return len(self.picture.mean) > 0
 
     def queries(self, vectors: np.ndarray, texts: Sequence[str]) -> np.ndarray:
-        return self._out(self.query(vectors) + self._words(texts))
+        return self._out(
+            self.query(vectors) + self._summed([word_parts(analyze(text, self.language)) for text in texts])
+        )
 
     def products(
         self, vectors: np.ndarray, texts: Sequence[str], fields: Sequence[Mapping[str, Any]], pictures: np.ndarray
     ) -> np.ndarray:
         """A product with no picture has a row of zeros in `pictures`."""
-        attributes = [attribute_parts(attribute_values(own, self.attributes), self.language) for own in fields]
-        joined = self.text(vectors) + self._words(texts) + self.attribute_share * self._summed(attributes)
+        values = (attribute_values(own, self.attributes) for own in fields)
+        parts = [product_parts(text, own, self.language) for text, own in zip(texts, values, strict=True)]
+        joined = self.text(vectors) + self._summed(parts)
         if self.has_pictures:
             joined += self.picture_share * unit_rows(self.picture(pictures)) * pictures.any(axis=1, keepdims=True)
         return self._out(joined)
@@ -89,9 +94,6 @@ class Tower:
     def pictures(self, features: np.ndarray) -> np.ndarray:
         """As queries."""
         return self._out(self.picture(features))
-
-    def _words(self, texts: Sequence[str]) -> np.ndarray:
-        return self._summed([word_parts(analyze(text, self.language)) for text in texts])
 
     def _summed(self, sets: Sequence[set[str]]) -> np.ndarray:
         lists = self.parts.of(sets)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from querybag.encoders.model_files import TUNING_FILE, source_folder
+from querybag.encoders.model_files import source_folder
 from querybag.finetune.fitting import Fitter, by_length, device, tensor
 from querybag.finetune.lessons import MIN_CHECKS, Lessons
 from querybag.finetune.losses import Losses
 from querybag.finetune.models import install_encoder, load_encoder, quietly, trainable
-from querybag.schema.settings import TuningSettings
+from querybag.schema.settings import TUNING_FILE, TuningSettings
 from querybag.store.lists import union
 from querybag.store.vectors import top
 

@@ -33,7 +33,8 @@ def quietly(name: object, verb: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        raise EncoderError(f"{name}: cannot {verb} the model ({cause}). It needs safetensors weights.") from error
+        hint = " It needs a config.json and safetensors weights." * (verb == "load")
+        raise EncoderError(f"{name}: cannot {verb} the model ({cause}).{hint}") from error
     finally:
         logging.set_verbosity(level)
         if bars:

@@ -15,7 +15,7 @@ import torch
 from torch.nn import Parameter
 from torch.nn.functional import cross_entropy, embedding_bag, normalize
 
-from querybag.encoders.tower import Layer, Parts, Tower, attribute_parts, attribute_values, word_parts
+from querybag.encoders.tower import Layer, Parts, Tower, attribute_values, product_parts, word_parts
 from querybag.finetune.fitting import Fitter, quick_precision, tensor
 from querybag.finetune.lessons import SAMPLE, Lessons
 from querybag.store.columns import Lookup
@@ -27,7 +27,6 @@ from querybag.understanding.bridge import whitening
 
 MAX_ROWS = 2**16
 BALANCES, DEFAULT_BALANCE = (0.5, 0.7, 1.0, 1.4, 2.0, 3.0), 1.0  # the length of a text's vector, beside its words' 1
-ATTRIBUTE_SHARE = 0.3  # beside the same
 PICTURE_SHARE = 1.1  # beside both together; more finds colours better, and brands worse
 EPOCHS, STEPS = 4, 30  # longer fits the catalog's own phrases, and finds less
 BATCH, REAL_QUERIES = 1024, 384
@@ -63,11 +62,10 @@ class _Trainer:
         # The queries are the real ones, then the phrases, then the checks.
         made = [*phrases, *(case.query for case in lessons.checks)]
         self._asked = np.concatenate([lessons.vectors, material.encoder.queries(made)])
-        words = [word_parts(analyze(text, language)) for text in material.texts]
+        words = [product_parts(text, own, language) for text, own in zip(material.texts, values, strict=True)]
         asked = [word_parts(analyze(text, language)) for text in (*lessons.queries, *made)]
-        labels = [attribute_parts(own, language) for own in values]
-        self._parts = _parts(list(map(set.union, words, labels)), asked[: len(lessons)])
-        self._words, self._asked_words, self._labels = (self._parts.of(own).matrix() for own in (words, asked, labels))
+        self._parts = _parts(words, asked[: len(lessons)])
+        self._words, self._asked_words = (self._parts.of(own).matrix() for own in (words, asked))
 
         self._has_picture = np.count_nonzero(pictures, axis=1) > 0
         self._text = _evened(material.vectors[lessons.sample])
@@ -134,7 +132,6 @@ class _Trainer:
             folded(self._text, self.balance * self._query_layer),
             folded(self._text, self.balance * self._text_layer),
             folded(self._picture, self._picture_layer),
-            ATTRIBUTE_SHARE,
             self._picture_share,
             self._last.detach().cpu().numpy(),
         )
@@ -149,7 +146,7 @@ class _Trainer:
 
     def _described(self, rows: np.ndarray) -> torch.Tensor:
         vectors = tensor(self._text(self._lessons.material.vectors[rows])) @ self._text_layer
-        return self.balance * vectors + self._summed(self._words[rows] + ATTRIBUTE_SHARE * self._labels[rows])
+        return self.balance * vectors + self._summed(self._words[rows])
 
     def _products(self, rows: np.ndarray) -> torch.Tensor:
         joined = self._described(rows)

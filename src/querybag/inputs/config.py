@@ -67,9 +67,13 @@ def _section(name: str, settings: Any, *layers: object) -> Any:
             given = _in_full(name, given)
         elif name == "tower" or (name == "pictures" and given):
             given = {"enabled": True, **given}
+        # Folders are made absolute, as a later `train` may run elsewhere.
         table = {key: _plain(value) for key, value in given.items()}
         if isinstance(models := table.get("models"), str | list):
-            table["models"] = [own for own in ([models] if isinstance(models, str) else models) if own != "none"]
+            names = [own for own in ([models] if isinstance(models, str) else models) if own not in ("none", "")]
+            table["models"] = [str(Path(own).absolute()) if Path(own).is_dir() else own for own in names]
+        if table.get("save") and isinstance(table["save"], str):
+            table["save"] = str(Path(table["save"]).absolute())
         if table.get("loss") == "none":
             table |= {"loss": "", "sides": "query"}
         settings = replace(settings, **checked_table(table, types, f"{name}."))
@@ -144,6 +148,12 @@ def _check_tier(tuning: TuningSettings, rerank: RerankSettings) -> None:
     _choice("finetune.sides", tuning.sides, schema.SIDES)
     _choice("finetune.negatives", tuning.negatives, schema.NEGATIVES)
     _choice("finetune.keep", tuning.keep, ("better", "always"))
+    folder = Path(tuning.save)
+    is_free = folder.parent.is_dir() and (not folder.exists() or (folder.is_dir() and not any(folder.iterdir())))
+    require(
+        not tuning.save or is_free or (folder / schema.TUNING_FILE).is_file(),
+        f"finetune.save: {tuning.save} is neither a new folder, an empty one, nor a model that was saved so.",
+    )
     require(tuning.epochs >= 1 and rerank.epochs >= 1, "epochs must be 1 or more.")
     require(2 <= tuning.batch_size <= 4096, "finetune.batch_size must be from 2 to 4096.")
     require(0 < tuning.learning_rate < 1, "finetune.learning_rate must be between 0 and 1.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,6 +50,15 @@ MIN_CHOICE_QUERIES, MIN_EXAMPLES, MIN_REPORT_QUERIES = 10, 30, 5  # with fewer, 
 MAX_FOLD_QUERIES, MAX_CHOICE_QUERIES, MAX_REPORT_QUERIES, MAX_COMPOSING_QUERIES = 1600, 1000, 1500, 600
 
 
+class Window(NamedTuple):
+    """A case's candidates, as a model that never saw its labels found them."""
+
+    case: Case
+    corrected: str
+    rows: np.ndarray
+    example: Example
+
+
 @dataclass(frozen=True)
 class Fitted:
     """A model that knows only the first part of the feedback."""
@@ -56,6 +66,7 @@ class Fitted:
     model: Model
     tried: bool
     choosing: list[Case]  # none if they are too few to choose by
+    windows: list[Window]
     everything: Memory  # of all the feedback
     trials: list[Trial]
 
@@ -116,18 +127,18 @@ class Learner:
         model = replace(model, queries=self._query_model(feedback.between(0, FIT_END), DEFAULT_BLEND))
 
         choosing = cases_of(feedback.between(FIT_END, CHOICE_END), self.corpus.ids, MAX_CHOICE_QUERIES)
-        tried = False
+        tried, windows = False, list[Window]()
         if len(choosing) >= MIN_CHOICE_QUERIES:
             blend = best_blend(self.searcher(model), choosing, self._progress)
             model = replace(model, queries=replace(model.queries, blend=blend))
         model = replace(model, effort=tuned_effort(self.searcher(model), (case.query for case in choosing)))
         if len(choosing) >= MIN_CHOICE_QUERIES:
-            examples, calibration = self._examples(model, feedback)
+            windows, calibration = self._windows(model, feedback)
             model = replace(model, calibration=calibration)
-            if tried := len(examples) >= MIN_EXAMPLES:
-                learned = fit_ranker(examples, generation.settings.seed, self._progress)
+            if tried := len(windows) >= MIN_EXAMPLES:
+                learned = fit_ranker([own.example for own in windows], generation.settings.seed, self._progress)
                 model = replace(model, ranker=best_ranker(self.searcher(model), learned, choosing, self._progress))
-        return Fitted(model, tried, choosing if len(choosing) >= MIN_CHOICE_QUERIES else [], everything, [])
+        return Fitted(model, tried, choosing if len(choosing) >= MIN_CHOICE_QUERIES else [], windows, everything, [])
 
     def finish(self, fitted: Fitted, feedback: Feedback) -> Learned:
         model, generation, held_out = fitted.model, self.corpus.generation, None
@@ -183,9 +194,9 @@ class Learner:
         )
         return QueryModel(self._catalog, table, memory, blend)
 
-    def _examples(self, model: Model, feedback: Feedback) -> tuple[list[Example], Calibration]:
+    def _windows(self, model: Model, feedback: Feedback) -> tuple[list[Window], Calibration]:
         """Each fold's features come from a table and bags that never saw its labels."""
-        examples, calibrator = [], Calibrator(self.corpus.generation.statistics.values)
+        windows, calibrator = [], Calibrator(self.corpus.generation.statistics.values)
         untaught = min(self.corpus.encoder.recipe.taught_until, FIT_END)  # the encoder saw the labels before this
         folds = list(pairwise(np.linspace(untaught, FIT_END, round(FOLDS * (1 - untaught / FIT_END)) + 1).tolist()))
         for start, end in tracked(folds, "Trying held-out folds", self._progress):
@@ -202,10 +213,11 @@ class Learner:
                 ids = searcher.generation.documents.ids.take(rows)
                 gains = np.array([case.gains.get(id_, 0.0) for id_ in ids]) / max(case.gains.values())
                 if gains.any():
-                    examples.append(Example(matrix, gains, case.weight**0.5))  # the head must not drown the tail
+                    example = Example(matrix, gains, case.weight**0.5)  # the head must not drown the tail
+                    windows.append(Window(case, intent.meaning.wording.corrected, rows, example))
                 if (row := int(truth.rows.get(query_key(intent.wording.typed, intent.wording.language)))) >= 0:
                     calibrator.add(intent, queries.memory.bags, truth, labels, row)
-        return examples, calibrator.calibration()
+        return windows, calibrator.calibration()
 
 
 def _with_newcomers(queries: QueryModel) -> QueryModel:

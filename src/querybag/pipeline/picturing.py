@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -58,6 +58,11 @@ class Pictures:
         vectors = Vectors.of(np.array(list(given.values())) if given else np.zeros((0, 1)))
         return cls(Gallery(folder, root, Lookup.of_rows(keys_of(given)), vectors), names, paths)
 
+    def including(self, departed: Catalog) -> Self:
+        """With the files that are left of products that have gone, or a relisted one would not look like its twin."""
+        paths = {id_: path for id_, fields in departed.items() if (path := self.gallery.path_of(fields))}
+        return replace(self, paths=paths | self.paths)
+
     def features(
         self, model: Path, checkpoints: Checkpoints, progress: Progress
     ) -> tuple[dict[str, np.ndarray], Block]:
@@ -94,7 +99,7 @@ class Pictures:
             for fault, ids in faults.items()
             if ids
         ]
-        return InputReport("pictures", "pictures", len(self.names), len(used), skipped, [])
+        return InputReport("pictures", "pictures", len(self.names), len(self.names.keys() & used.keys()), skipped, [])
 
 
 def _block(rows: dict[int, np.ndarray]) -> Block:

@@ -21,7 +21,7 @@ from querybag.pipeline.choosing import mean_ndcg, window
 from querybag.pipeline.installing import install_model
 from querybag.pipeline.learning import FIT_END, Fitted, Learner
 from querybag.ranking.tier import QUERY_ENCODER, Reranker, Tier
-from querybag.schema.errors import ConfigError
+from querybag.schema.errors import ConfigError, InputError
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import Trial
 from querybag.schema.settings import EncoderSettings
@@ -50,7 +50,7 @@ def with_tier(
 class _TierLearner:
     def __init__(self, learner: Learner, fitted: Fitted, checkpoints: Path, progress: Progress) -> None:
         self._corpus, self._searcher, self._cases = learner.corpus, learner.searcher(fitted.model), fitted.choosing
-        self._checkpoints, self._progress = checkpoints, progress
+        self._windows, self._checkpoints, self._progress = fitted.windows, checkpoints, progress
 
     def learn(self, asked: Tier, feedback: Feedback) -> tuple[Tier, list[Trial]]:
         rerankers, seconds = {}, {}
@@ -99,18 +99,20 @@ class _TierLearner:
         tune_encoder(lessons, asked.finetune, Fitter(self._checkpoints, settings.seed, self._progress), folder)
 
     def _tune_pairs(self, asked: Tier, feedback: Feedback, settings: EncoderSettings, folder: Path) -> None:
-        from querybag.finetune.cross import tune_cross_encoder
+        from querybag.finetune.cross import Page, tune_cross_encoder
         from querybag.finetune.fitting import Fitter
-        from querybag.pipeline.tuning import lessons_of, with_bags
+        from querybag.pipeline.tuning import lessons_of
 
-        def candidates(query: str) -> tuple[str, np.ndarray]:
-            intent, rows, matrix = window(self._searcher, Case(query, None, {}, True))
-            scores = self._searcher.snapshot.model.ranker.score(matrix)
-            return intent.meaning.wording.corrected, rows[top(scores, asked.rerank.depth, -np.inf)]
-
-        lessons = with_bags(lessons_of(self._corpus, feedback, FIT_END))
+        ranker, ids, pages = self._searcher.snapshot.model.ranker, self._corpus.ids, []
+        for case, query, rows, example in self._windows:
+            best = rows[top(ranker.score(example.features), asked.rerank.depth, -np.inf)]
+            if any(case.gains.get(ids[row]) for row in best):
+                pages.append(Page(case, query, best))
+        if not pages:
+            raise InputError("There is too little feedback to tune a reranker on. Give more, or leave it untuned.")
         fitter = Fitter(self._checkpoints, self._corpus.generation.settings.seed, self._progress)
-        tune_cross_encoder(lessons, candidates, settings, asked.rerank.epochs, fitter, folder)
+        lessons = lessons_of(self._corpus, feedback, FIT_END)
+        tune_cross_encoder(lessons, pages, settings, asked.rerank.epochs, fitter, folder)
 
     def _weighed(self, tier: Tier, gains: dict[str, dict[str, float]]) -> Tier:
         """Fit all together, then drop the one that adds least for as long as it adds too little."""

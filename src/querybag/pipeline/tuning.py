@@ -100,11 +100,11 @@ class SpaceTuner:
             return [gallery.given_for(ids)]
         from querybag.finetune.pictures import PictureModel
 
-        model = PictureModel(settings)
+        model, every = PictureModel(settings), pictures.including(self._drafter.departed)
 
         def looked() -> tuple[Mapping[str, np.ndarray], list[np.ndarray]]:
             model.install(folder / PICTURE_MODEL_FILE, lessons.material.encoder.recipe.precision)
-            found, block = pictures.features(folder / PICTURE_MODEL_FILE, self._checkpoints, self._drafter.progress)
+            found, block = every.features(folder / PICTURE_MODEL_FILE, self._checkpoints, self._drafter.progress)
             self.reusable.append(block)
             widths = PictureEncoder(folder / PICTURE_MODEL_FILE).widths
             matrix = np.array([found.get(id_, np.zeros(sum(widths), np.float16)) for id_ in ids])
@@ -113,7 +113,7 @@ class SpaceTuner:
         found, groups = looked()
         self.reports.append(pictures.report(found))
         if found and settings.tuned_layers:
-            paths = {row: pictures.paths[id_] for row, id_ in enumerate(ids) if id_ in found}
+            paths = {row: every.paths[id_] for row, id_ in enumerate(ids) if id_ in found}
             model.tune(settings.tuned_layers, paths, groups[0], lessons, self._fitter)
             groups = looked()[1]
         return groups

@@ -50,6 +50,7 @@ LOSSES, SIDES, NEGATIVES = (
     ("query", "both"),
     ("mined", "random", "attributes"),
 )
+TUNING_FILE = "querybag-tuning.json"  # in a model that was tuned here: the part of the feedback that it learned from
 MAX_RERANK_DEPTH = 200
 MAX_CALLS = 1000  # to a language model in one run, by default
 SPAN_COLUMNS, BIO_COLUMNS = ("query", "start", "end", "type"), ("tokens", "labels")
@@ -104,7 +105,7 @@ class RerankSettings:
 
     models: list[str] = field(default_factory=list)
     tune: bool = False  # the cross-encoders, on the feedback
-    epochs: int = 2
+    epochs: int = 1
     depth: int = 20
 
 
