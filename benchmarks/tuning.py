@@ -25,11 +25,15 @@ TUNINGS: dict[str, dict[str, Any]] = {
     },
     "mnrl, both": {"finetune": {"loss": "mnrl", "sides": "both", "keep": "always"}},
 }
-RERANKERS: dict[str, dict[str, Any]] = {
-    "cross-encoder": {"models": CROSS_ENCODER},
-    "e5-small-v2": {"models": "intfloat/e5-small-v2"},
-    "tuned cross-encoder": {"models": CROSS_ENCODER, "tune": True},
-}
+
+
+def rerankers(scratch: Path) -> dict[str, dict[str, Any]]:
+    return {
+        "none": {},
+        "cross-encoder": {"models": CROSS_ENCODER},
+        "tuned encoder": {"models": scratch / "encoder"},
+        "tuned cross-encoder": {"models": CROSS_ENCODER, "tune": True},
+    }
 
 
 def run_tuning(data: Dataset, scratch: Path, cache: Path, seed: int) -> Iterator[Table]:
@@ -40,14 +44,17 @@ def run_tuning(data: Dataset, scratch: Path, cache: Path, seed: int) -> Iterator
         checks.append(Check("homedepot: semantic with towers", towers["semantic"], SEMANTIC))
         checks.append(Check("homedepot: the usual recipe's time over theirs", usual / towers["s"], 1 / TIME_SHARE))
     yield Table(f"{data.name}, tuned", figures, checks)
-    figures = {name: reranked(data, scratch, seed, rerank) for name, rerank in {"none": {}, **RERANKERS}.items()}
+    figures = {name: reranked(data, scratch, seed, rerank) for name, rerank in rerankers(scratch).items()}
     best = Check("homedepot: best with the slower tier", figures["tuned cross-encoder"]["best"], SLOWER_TIER)
     yield Table(f"{data.name}, slower tier", figures, [best] * (data.name == "homedepot"))
 
 
 def tuned(data: Dataset, scratch: Path, seed: int, options: dict[str, Any]) -> dict[str, float]:
 
-    index = _built(data, scratch, seed, options)
+    is_both = options.get("finetune", {}).get("sides") == "both"  # that model then serves as a reranker too
+    index = _built(
+        data, scratch, seed, options | {"config": {"finetune": {"save": scratch / "encoder"}} if is_both else None}
+    )
     return {
         "semantic": measured(index, data, mode="semantic")["nDCG@10"],
         "best": measured(index, data)["nDCG@10"],

@@ -78,7 +78,7 @@ def test_a_folder_without_a_usable_model_is_explained(encoder_folder, tmp_path):
     source = tmp_path / "source"
     source.mkdir()
     shutil.copy(encoder_folder / "tokenizer.json", source)
-    with pytest.raises(EncoderError, match="ONNX export"):
+    with pytest.raises(EncoderError, match="safetensors"):
         installed(source, tmp_path / "one")
     (source / "model.onnx").write_text("not a model")
     with pytest.raises(EncoderError, match="not a usable ONNX model"):

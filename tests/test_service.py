@@ -100,7 +100,12 @@ def test_every_worker_sees_a_change_and_no_undeclared_column(owner, service):
         return {any(hit["id"] == "a/b\nc?" for hit in reply.json()["hits"]) for reply in replies}
 
     document = {"id": "a/b\nc?", "title": "Sea kayak", "cost": 77, "other": {"deep": [1]}}
-    assert owner.put("/documents", json=[document]).json() == {"changed": 1, "unchanged": 0, "embedded": 1}
+    assert owner.put("/documents", json=[document]).json() == {
+        "changed": 1,
+        "unchanged": 0,
+        "embedded": 1,
+        "unread_pictures": 0,
+    }
     assert found() == {True}
     assert owner.delete("/documents/a%2Fb%0Ac%3F").json()["changed"] == 1
     assert found() == {False}
