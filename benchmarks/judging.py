@@ -38,7 +38,6 @@ def run_judging(data: Dataset, scratch: Path, seed: int) -> Iterator[Table]:
             shutil.copytree(scratch / "cold", scratch / name), data.catalog, judgments=judgments, seed=seed
         )
         figures[name] = {mode: measured(index, data, mode=mode)["nDCG@10"] for mode in ("semantic", "best")}
-        print(name, figures[name], index.training.ranker, flush=True)
     yield Table("a cold start on homedepot", figures, [])
 
 

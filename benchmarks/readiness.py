@@ -35,6 +35,5 @@ def run_readiness(sets: list[Dataset], scratch: Path, seed: int) -> Table:
                 "whole training's gain": trained - cold,
                 "s": seconds,
             }
-            print(own.name, figures[own.name], found.reasons, found.to_query, flush=True)
             right.append((found.verdict != "skip") == (own is data and trained - cold > WORTHWHILE))
     return Table("readiness", figures, [Check("readiness: share of verdicts that hold", sum(right) / len(right), 1.0)])

@@ -2,7 +2,7 @@
 
 from querybag.schema.reports import Contrast, Readiness
 
-MIN_EFFECT, STANDARD_ERRORS = 0.2, 3.0  # in spreads over the queries: a contrast has to be beyond both
+MIN_EFFECT, STANDARD_ERRORS = 0.3, 3.0  # in spreads over the queries: a contrast has to be beyond both
 MIN_QUERIES = 50  # with fewer, a missing contrast says nothing
 MIN_HEADROOM, MIN_GAIN = 0.03, 0.005
 

@@ -18,6 +18,7 @@ from querybag.schema.settings import TUNING_FILE, TuningSettings
 from querybag.store.lists import union
 from querybag.store.vectors import top
 
+RATE, TRIPLET_RATE = 1e-4, 2e-5  # any faster, and hard triplets draw all queries to one point
 TRAINING_TOKENS = 96  # of a longer text, tuning reads the start
 CHECK_TOKENS, CHECK_DEPTH = 80_000, 8  # of the documents that are embedded anew to score an epoch
 
@@ -42,7 +43,8 @@ def tune_encoder(lessons: Lessons, settings: TuningSettings, fitter: Fitter, fol
         for rows in np.array_split(random.permutation(len(lessons)), steps):
             yield loss(queries([lessons.queries[row] for row in rows]), rows, random)
 
-    rates = [(own, settings.learning_rate) for own in trainable(model)]
+    rate = settings.learning_rate or (TRIPLET_RATE if settings.loss == "triplet" else RATE)
+    rates = [(own, rate) for own in trainable(model)]
     score = _scoring(lessons, settings.sides, queries, documents) if lessons.checks else None
     key = lessons.digest(replace(settings, save="", keep=""))
     fitter.fit("Tuning the encoder", key, rates, epoch, score, settings.epochs, steps)

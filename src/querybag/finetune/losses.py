@@ -15,7 +15,7 @@ from querybag.schema.settings import TuningSettings
 from querybag.store.lists import among, union
 
 SCALE = 20.0  # of the logits
-MARGIN = 0.2  # of a triplet, in cosine
+MARGIN = 0.1  # of a triplet, in cosine
 BARRED = -1e4  # a logit that counts for nothing
 
 

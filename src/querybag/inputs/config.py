@@ -30,7 +30,7 @@ _TOP = {
 }
 # Each has a table of its own. A plain value in the table's place stands for the setting named here.
 _SECTIONS = {"encoder": "name", "finetune": "loss", "tower": "enabled", "pictures": "folder", "rerank": "models"}
-_TYPES: dict[object, object] = {float: _NUMBER, list[str]: list, list[str] | None: list}
+_TYPES: dict[object, object] = {float | None: _NUMBER, list[str]: list, list[str] | None: list}
 _UNSTEMMED_LANGUAGES = ("none", "zh", "ja", "ko", "th", "lo", "km", "my", "vi")
 
 
@@ -156,7 +156,9 @@ def _check_tier(tuning: TuningSettings, rerank: RerankSettings) -> None:
     )
     require(tuning.epochs >= 1 and rerank.epochs >= 1, "epochs must be 1 or more.")
     require(2 <= tuning.batch_size <= 4096, "finetune.batch_size must be from 2 to 4096.")
-    require(0 < tuning.learning_rate < 1, "finetune.learning_rate must be between 0 and 1.")
+    require(
+        tuning.learning_rate is None or 0 < tuning.learning_rate < 1, "finetune.learning_rate must be between 0 and 1."
+    )
     require(2 <= rerank.depth <= schema.MAX_RERANK_DEPTH, f"rerank.depth must be from 2 to {schema.MAX_RERANK_DEPTH}.")
 
 

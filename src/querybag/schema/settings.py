@@ -78,7 +78,7 @@ class TuningSettings:
     negatives: str = "mined"
     epochs: int = 4  # at most; in each, every query is seen once
     batch_size: int = 64
-    learning_rate: float = 1e-4
+    learning_rate: float | None = None  # by default, what suits the loss
     save: str = ""  # a folder for the model as sentence-transformers loads it
     keep: str = "better"  # or "always"
 
