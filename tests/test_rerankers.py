@@ -12,7 +12,7 @@ import querybag
 from querybag import EncoderError
 from querybag.encoders.cross import CrossEncoder
 from querybag.finetune import cross
-from querybag.pipeline import tiers
+from querybag.pipeline import weighing
 from querybag.pipeline.installing import install_model
 from querybag.schema.settings import EncoderSettings
 from tests import shop
@@ -88,7 +88,7 @@ def test_one_that_knows_what_the_ranker_cannot_gets_the_credit(build, encoder_fo
 
 
 def test_a_tuned_cross_encoder_learns_the_shoppers_words(build, monkeypatch):
-    monkeypatch.setattr(tiers, "MIN_GAIN", -1)  # the ranker knows them too, so it would be dropped
+    monkeypatch.setattr(weighing, "MIN_GAIN", -1)  # the ranker knows them too, so it would be dropped
     monkeypatch.setattr(cross, "RATE", 3e-4)
     snapshot = build(judgments=shop.TRAIN, rerank={"models": MODEL, "tune": True, "epochs": 3})._searcher().snapshot
     reranker, titles = snapshot.model.tier.rerankers[MODEL], [{"title": f"Acme red {kind}"} for kind in shop.KINDS]

@@ -27,7 +27,7 @@ from querybag.understanding.bridge import whitening
 
 MAX_ROWS = 2**16
 BALANCES, DEFAULT_BALANCE = (0.5, 0.7, 1.0, 1.4, 2.0, 3.0), 1.0  # the length of a text's vector, beside its words' 1
-PICTURE_SHARE = 1.1  # beside both together; more finds colours better, and brands worse
+PICTURE_SHARE = 1.1  # beside both together; with more, a picture outweighs what the text says
 EPOCHS, STEPS = 4, 30  # longer fits the catalog's own phrases, and finds less
 BATCH, REAL_QUERIES = 1024, 384
 TABLE_RATE, LAYER_RATE, PICTURE_RATE = 3e-4, 3e-4, 1e-3
@@ -44,7 +44,7 @@ def train_tower(
     with torch.no_grad():
         trainer.balance = max(BALANCES, key=score) if score else DEFAULT_BALANCE
         trainer.start_pictures(widths)
-    key = lessons.digest(attributes, pictures.sum(axis=1).tobytes())
+    key = lessons.digest(trainer.parts.rows.keys.tobytes(), pictures.sum(axis=1).tobytes())
     fitter.fit("Training the towers", key, trainer.rates, trainer.epoch, score, EPOCHS, trainer.steps)
     return trainer.tower()
 
@@ -64,8 +64,8 @@ class _Trainer:
         self._asked = np.concatenate([lessons.vectors, material.encoder.queries(made)])
         words = [product_parts(text, own, language) for text, own in zip(material.texts, values, strict=True)]
         asked = [word_parts(analyze(text, language)) for text in (*lessons.queries, *made)]
-        self._parts = _parts(words, asked[: len(lessons)])
-        self._words, self._asked_words = (self._parts.of(own).matrix() for own in (words, asked))
+        self.parts = _parts(words, asked[: len(lessons)])
+        self._words, self._asked_words = (self.parts.of(own).matrix() for own in (words, asked))
 
         self._has_picture = np.count_nonzero(pictures, axis=1) > 0
         self._text = _evened(material.vectors[lessons.sample])
@@ -73,7 +73,7 @@ class _Trainer:
             np.zeros(pictures.shape[1], np.float32), np.zeros((pictures.shape[1], len(self._text.mean)), np.float32)
         )
         size = len(self._text.mean)
-        self._table = Parameter(tensor(random.normal(0, size**-0.5, (len(self._parts.weights) + 1, size))))
+        self._table = Parameter(tensor(random.normal(0, size**-0.5, (len(self.parts.weights) + 1, size))))
         layers = (Parameter(tensor(np.eye(size))) for _ in range(4))
         self._query_layer, self._text_layer, self._picture_layer, self._last = layers
         self.balance = DEFAULT_BALANCE
@@ -127,7 +127,7 @@ class _Trainer:
         return Tower(
             self._language,
             self._attributes,
-            self._parts,
+            self.parts,
             Vectors.of(self._table.detach().cpu().numpy()),
             folded(self._text, self.balance * self._query_layer),
             folded(self._text, self.balance * self._text_layer),

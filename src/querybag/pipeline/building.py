@@ -23,7 +23,7 @@ from querybag.pipeline.intake import keep, outcome, take_in
 from querybag.pipeline.picturing import Pictures
 from querybag.pipeline.publishing import publishing, set_rules
 from querybag.pipeline.spaces import SpaceChooser
-from querybag.pipeline.tiers import with_tier
+from querybag.pipeline.tiers import check_tier, with_tier
 from querybag.ranking.tier import Tier
 from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress
@@ -55,6 +55,8 @@ def build_index(store: Store, sources: Sources, settings: Settings, workers: Wor
     picture_vectors, picture_reports = read_vectors(sources.picture_vectors, listed, "picture vectors")
     pictures = Pictures.find(listed, sources.catalog, settings.pictures, picture_vectors)
     chooser = SpaceChooser(settings, pictures)
+    tier = Tier(settings.finetune if settings.finetune.sides == "query" else TuningSettings(), settings.rerank)
+    check_tier(tier, is_space_tuned=chooser.has_towers)
 
     with store.learning() as database:
         live, number = database.state(), database.next_number()
@@ -72,7 +74,6 @@ def build_index(store: Store, sources: Sources, settings: Settings, workers: Wor
         draft = drafter.draft(number, space, database.each_document(), vectors, enrich)
         feedback = draft.corpus.feedback(evidence, workers.counter)
         draft, learner, fitted = chooser.choose(drafter, draft, feedback, evidence.labelled(), number)
-        tier = Tier(settings.finetune if settings.finetune.sides == "query" else TuningSettings(), settings.rerank)
         learned = learner.finish(with_tier(learner, fitted, tier, feedback, Checkpoints(store), progress), feedback)
 
         generation = draft.corpus.generation

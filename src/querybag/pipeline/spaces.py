@@ -14,7 +14,6 @@ from querybag.pipeline.choosing import is_worse, mean_ndcg
 from querybag.pipeline.drafting import Draft, Drafter
 from querybag.pipeline.learning import Fitted, Learner
 from querybag.pipeline.picturing import Pictures
-from querybag.pipeline.tiers import QUERY_SIDE_REFUSAL
 from querybag.schema.errors import ConfigError
 from querybag.schema.reports import InputReport, Trial
 from querybag.schema.settings import Settings
@@ -30,7 +29,7 @@ class SpaceChooser:
         self._settings, self._pictures = settings, pictures
         self.reports: list[InputReport] = []
         self.reusable: list[Block] = []  # what the next build would have to embed again
-        is_asked = settings.finetune.loss or settings.tower.enabled or settings.rerank.tune or settings.pictures.enabled
+        is_asked = settings.finetune.sides == "both" or settings.tower.enabled or settings.pictures.enabled
         if is_asked or pictures:
             try:
                 import_module("querybag.finetune")
@@ -38,9 +37,7 @@ class SpaceChooser:
                 if is_asked or not pictures or not pictures.paths:
                     raise
                 self._pictures, self.reports = None, [pictures.report({}, "using pictures takes the finetune extra")]
-        self._has_towers = settings.tower.enabled or self._pictures is not None
-        if self._has_towers and settings.finetune.loss and settings.finetune.sides == "query":
-            raise ConfigError(QUERY_SIDE_REFUSAL)
+        self.has_towers = settings.tower.enabled or self._pictures is not None
 
     def choose(
         self, drafter: Drafter, plain: Draft, feedback: Feedback, labelled: Mapping[str, Spans], change: int
@@ -50,13 +47,13 @@ class SpaceChooser:
             return draft, learner, learner.fit(feedback, labelled, change)
 
         settings, is_both = self._settings, self._settings.finetune.sides == "both"
-        if not (is_both or self._has_towers):
+        if not (is_both or self.has_towers):
             return fitted(plain)
         from querybag.pipeline.tuning import SpaceTuner
 
         start, tuner = time.monotonic(), SpaceTuner(drafter, feedback)
         tuned = tuner.both_sides(plain) if is_both else plain
-        tuned = tuner.towers(tuned, self._pictures) if self._has_towers else tuned
+        tuned = tuner.towers(tuned, self._pictures) if self.has_towers else tuned
         seconds, chosen, gains = time.monotonic() - start, fitted(tuned), dict[str, float]()
         # No text query shows what pictures are worth to a search by picture, so they are never dropped.
         is_kept = self._pictures or "always" in (settings.finetune.keep * is_both, settings.tower.keep)
@@ -72,7 +69,7 @@ class SpaceChooser:
             digests, vectors = zip(*((own.digest, own.vector) for own in plain.documents), strict=True)
             self.reusable = [(np.array(digests, np.int64), np.array(vectors)), *tuner.reusable]
         self.reports += tuner.reports
-        name = " and ".join(["tuned encoder"] * is_both + ["towers"] * self._has_towers)
+        name = " and ".join(["tuned encoder"] * is_both + ["towers"] * self.has_towers)
         return chosen[0], chosen[1], replace(chosen[2], trials=[Trial(name, chosen[0] is tuned, gains, seconds)])
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from querybag.bags.feedback import Feedback
+from querybag.encoders.space import TowerEncoder
 from querybag.engines.reading import clicks_from
 from querybag.evaluation.cases import cases_of
 from querybag.evaluation.experiment import experiment, system_of
@@ -17,7 +18,7 @@ from querybag.pipeline.corpus import Corpus, departed_from
 from querybag.pipeline.intake import keep, outcome, take_in
 from querybag.pipeline.learning import CHOICE_END, MAX_REPORT_QUERIES, MIN_REPORT_QUERIES, Learned, Learner
 from querybag.pipeline.publishing import publishing
-from querybag.pipeline.tiers import with_tier
+from querybag.pipeline.tiers import check_tier, with_tier
 from querybag.ranking.tier import Tier
 from querybag.retrieval.generation import compacted
 from querybag.schema.progress import Progress
@@ -46,6 +47,8 @@ def train_index(
         number, live = database.next_number(), follower.searcher().snapshot
         settings, is_stale = live.generation.settings, live.generation.change != live.model.catalog_change
         asked, checkpoints = tier(live.model.tier), Checkpoints(follower.store)
+        is_both = settings.finetune.sides == "both" and live.encoder.recipe.taught_until > 0
+        check_tier(asked, is_space_tuned=is_both or isinstance(live.encoder, TowerEncoder))
         tables = read_feedback(judgments, clicks_from(clicks, settings), settings) + read_spans(spans, settings)
         generation = compacted(live.generation, progress) if is_stale else live.generation
         corpus = Corpus.of(generation, departed_from(generation, database), live.encoder)
