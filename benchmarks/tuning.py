@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -45,6 +46,8 @@ def run_tuning(data: Dataset, scratch: Path, cache: Path, seed: int) -> Iterator
         checks.append(Check("homedepot: the usual recipe's time over theirs", usual / towers["s"], 1 / TIME_SHARE))
     yield Table(f"{data.name}, tuned", figures, checks)
     figures = {name: reranked(data, scratch, seed, rerank) for name, rerank in rerankers(scratch).items()}
+    for name, rerank in (("no feedback", {}), ("no feedback, cross-encoder", {"models": CROSS_ENCODER})):
+        figures[name] = reranked(replace(data, train=data.train[:0]), scratch, seed, rerank)
     best = Check("homedepot: best with the slower tier", figures["tuned cross-encoder"]["best"], SLOWER_TIER)
     yield Table(f"{data.name}, slower tier", figures, [best] * (data.name == "homedepot"))
 
