@@ -3,11 +3,12 @@
 import csv
 import json
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.request import urlopen
@@ -267,5 +268,7 @@ def test_a_real_server_speaks_the_protocol(cold, served, out):
     """So small a model is no judge: what counts is that each question is asked, answered, checked and kept."""
     done = cold.judge(["red drill"], out, depth=3, **served)
     assert done.rows + done.invalid == 3 <= done.calls and cold.judge(["red drill"], out, depth=3, **served).calls == 0
-    written = cold.invent(out.with_name("queries.csv"), documents=2, each=2, **served)
-    assert written.rows and written.source == f"model:{SMALL_MODEL}"
+    assert cold.invent(out.with_name("queries.csv"), documents=2, each=2, **served).source == f"model:{SMALL_MODEL}"
+    with closing(sqlite3.connect(out.with_name("queries.replies"))) as kept:
+        replies = " ".join(reply for (reply,) in kept.execute("SELECT reply FROM replies")).lower()
+    assert any(kind in replies for kind in shop.KINDS)

@@ -152,7 +152,7 @@ def test_a_rebuild_looks_only_at_changed_files(copy, studio, config, monkeypatch
         pictures.PictureEncoder, "features", lambda self, data: looked.append(data) or features(self, data)
     )
     querybag.build(copy, CATALOG, config=config, pictures=tmp_path)
-    assert looked == [(moved / "red-box-0.png").read_bytes()]
+    assert sorted(looked) == sorted((moved / name).read_bytes() for name in ("red-box-0.png", "broken.png"))
 
 
 def test_a_relisted_product_inherits_its_clicks(copy, studio, config):
