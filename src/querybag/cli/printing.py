@@ -144,6 +144,8 @@ def print_training(training: Training) -> None:
         gains = ", ".join(f"{gain:+.3f} in `{mode}`" for mode, gain in trial.gains.items())
         compared = f"nDCG@10 {gains} on the queries that choose" if gains else "not compared"
         say(f"{'Kept' if trial.kept else 'Dropped'}: {trial.name}, made in {trial.seconds:.0f} s; {compared}.")
+    if any(not trial.kept and trial.gains.get("semantic", 0) > 0.01 for trial in training.trials):
+        say('If the vectors are what you want, set keep = "always" under [tower] or [finetune] in the config.')
     say(training.message)
     say("Published." if training.published else "Not published.")
 
