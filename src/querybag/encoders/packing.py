@@ -2,7 +2,8 @@
 
 import json
 import mmap
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,6 +44,13 @@ class Packed:
         with explained(folder):
             recipe = Recipe(**json.loads((folder / RECIPE_FILE).read_bytes()))
             return cls(held(folder / MODEL_FILE), np.fromfile(folder / TOKENIZER_FILE, np.uint8), recipe)
+
+    @classmethod
+    def written_by(cls, write: Callable[[Path], None]) -> Self:
+        """For a model that needs no folder of its own."""
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            write(Path(folder))
+            return cls.of(Path(folder))
 
 
 def held(file: Path) -> np.ndarray:

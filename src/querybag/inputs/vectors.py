@@ -13,8 +13,8 @@ from querybag.inputs.sources import Source, cell_text
 from querybag.inputs.table import Layout
 from querybag.schema.errors import InputError
 from querybag.schema.reports import InputReport, Problem
+from querybag.schema.settings import MAX_DIMENSIONS
 
-MAX_DIMENSIONS = 8192
 _LAYOUT = Layout("vectors", ("id", "vector"), (), {"id": ["ids"], "vector": ["vectors", "embedding", "embeddings"]})
 
 

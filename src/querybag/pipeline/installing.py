@@ -9,14 +9,17 @@ from querybag.schema.settings import EncoderSettings
 
 
 def install_encoder(settings: EncoderSettings, folder: Path) -> None:
-    if is_cross_encoder(source_folder(settings.name)):
+    if is_cross_encoder(source := source_folder(settings.name)):
         raise EncoderError(f"{settings.name}: a cross-encoder makes no vectors. Name it as a reranker instead.")
-    install_model(settings, folder)
+    _install(source, settings, folder)
 
 
 def install_model(settings: EncoderSettings, folder: Path) -> None:
     """A sentence encoder or a cross-encoder."""
-    source = source_folder(settings.name)
+    _install(source_folder(settings.name), settings, folder)
+
+
+def _install(source: Path, settings: EncoderSettings, folder: Path) -> None:
     recipe = recipe_of(source, settings)
     if weights := export_in(source):
         install(weights, source / TOKENIZER_FILE, recipe, folder)

@@ -1,11 +1,9 @@
 """`judge`, `invent` and `describe`: have a model label an index's documents, and write that to a file."""
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -123,6 +121,4 @@ def _written(
 def _cross_encoder(name: str | None) -> CrossEncoder:
     if not is_cross_encoder(source_folder(name := name or DEFAULT_JUDGE)):
         raise ConfigError(f"{name} is not a cross-encoder. For a language model, name its endpoint too.")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        install_model(EncoderSettings(name, "int8"), Path(folder))
-        return CrossEncoder(Packed.of(Path(folder)))
+    return CrossEncoder(Packed.written_by(partial(install_model, EncoderSettings(name, "int8"))))

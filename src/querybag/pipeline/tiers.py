@@ -1,6 +1,5 @@
 """Learn the slower tier: make each model that was asked for, and keep those that gain on held-out cases."""
 
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -56,9 +55,7 @@ class _TierLearner:
         rerankers, seconds = {}, {}
         for name, kind, make in self._makers(asked, feedback):
             start = time.monotonic()
-            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-                make(Path(folder))
-                rerankers[name] = Reranker(kind, Packed.of(Path(folder)), DEFAULT_WEIGHTS[kind])
+            rerankers[name] = Reranker(kind, Packed.written_by(make), DEFAULT_WEIGHTS[kind])
             seconds[name] = time.monotonic() - start
         share = (1.0 if asked.finetune.keep == "always" else DEFAULT_SHARE) * (QUERY_ENCODER in rerankers)
         tier = replace(asked, rerankers=rerankers, query_share=share)

@@ -52,6 +52,7 @@ LOSSES, SIDES, NEGATIVES = (
 )
 TUNING_FILE = "querybag-tuning.json"  # in a model that was tuned here: the part of the feedback that it learned from
 MAX_RERANK_DEPTH = 200
+MAX_DIMENSIONS = 8192  # of a vector that a user gives
 MAX_CALLS = 1000  # to a language model in one run, by default
 SPAN_COLUMNS, BIO_COLUMNS = ("query", "start", "end", "type"), ("tokens", "labels")
 ACTION_WEIGHTS = {"search": 0.0, "impression": 0.0, "click": 1.0, "cart": 3.0, "purchase": 5.0}

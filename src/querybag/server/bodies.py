@@ -12,7 +12,6 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, JsonValue, Stric
 from querybag.schema import settings
 
 MAX_ROWS = 10_000  # documents, events or judgments in one request
-MAX_NUMBERS = 8192  # in a vector
 
 Text = Annotated[str, Field(max_length=settings.MAX_QUERY_CHARACTERS)]
 Name = Annotated[str, Field(max_length=200)]
@@ -48,7 +47,7 @@ class Paged(Understand):
 
 class Search(Paged):
     query: Text = ""
-    image: Base64Bytes | Annotated[list[float], Field(max_length=MAX_NUMBERS)] | None = Field(
+    image: Base64Bytes | Annotated[list[float], Field(max_length=settings.MAX_DIMENSIONS)] | None = Field(
         None, description="A picture to search by, in base64; or its vector."
     )
 

@@ -14,6 +14,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from querybag.encoders.pictures import picture_name
 from querybag.index import Index
 from querybag.schema.reports import Status
 from querybag.schema.results import Explanation, Results, Understanding, shown
@@ -110,8 +111,7 @@ def read_routes(index: Index, metrics: Metrics, pictures: Path | None, *, is_rem
     @router.get("/picture", include_in_schema=False)
     def picture(id: Typed) -> Response:
         """The file that a document's `image` names, if it is a picture within the pictures folder."""
-        image = index.documents(id).get(id, {}).get("image", "")
-        name = image[0] if isinstance(image, list) else image
+        name = picture_name(index.documents(id).get(id, {}))
         if pictures and name.isprintable() and name.lower().endswith(_PICTURES):
             file = (pictures / name).resolve()
             if file.is_relative_to(pictures.resolve()) and os.path.isfile(file):  # noqa: PTH113 - it never raises
