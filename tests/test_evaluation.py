@@ -85,3 +85,34 @@ def test_the_report_stands_alone_and_shows_markup_as_text(build, tmp_path):
 def test_nothing_to_measure_is_an_error(cold, judgments, message):
     with pytest.raises(querybag.InputError, match=message):
         cold.evaluate(judgments=judgments)
+
+
+def test_a_trec_run_is_scored_as_trec_eval_does_and_leads_the_report(cold, tmp_path):
+    random, ids = np.random.default_rng(0), [document["id"] for document in shop.CATALOG[:60]]
+    qrels = {str(n): {id_: int(random.integers(3)) for id_ in random.choice(ids, 20)} for n in range(8)}
+    run = {n: {id_: float(random.integers(4)) for id_ in random.choice([*ids, "gone"], 40)} for n in list(qrels)[1:]}
+    lines = {
+        "topics.tsv": [f"{n}\tdrill {n}" for n in qrels],
+        "qrels": [f"{n} 0 {id_} {grade}" for n, own in qrels.items() for id_, grade in own.items()],
+        "old.run": [f"{n} Q0 {id_} 1 {score} old" for n, own in run.items() for id_, score in own.items()],
+    }
+    for name, own in lines.items():
+        (tmp_path / name).write_text("\n".join(own))
+    found = cold.evaluate(judgments=tmp_path / "qrels", run=tmp_path / "old.run", report=tmp_path / "report.html")
+    expected = pytrec_eval.RelevanceEvaluator(qrels, set(TREC_NAMES.values())).evaluate(run).values()
+    for metric, name in TREC_NAMES.items():  # the query that the run lacks counts as 0, as with trec_eval -c
+        assert found.metrics["incumbent"][metric] == pytest.approx(sum(row[name] for row in expected) / len(qrels))
+    assert found.inputs[-1].notes[0].first == "'drill 0'"
+    assert "for <b>incumbent</b>" in (tmp_path / "report.html").read_text()
+
+
+def test_a_run_may_be_a_table_or_our_own(learned, tmp_path):
+    first = learned.evaluate(judgments=shop.DEV, trec=tmp_path)
+    again = learned.evaluate(judgments=shop.DEV, run=tmp_path / "base.run")
+    assert again.metrics["incumbent"] == first.metrics["base"]
+    hits = [{"query": "Bathtub", "sku": id_, "rank": rank} for id_, rank in (("tub", 2), ("stud", 1))]
+    assert (
+        learned.evaluate(judgments=[{"query": "bathtub", "id": "tub"}], run=hits).metrics["incumbent"]["mrr@5"] == 0.5
+    )
+    with pytest.raises(querybag.InputError, match="none of the queries"):
+        learned.evaluate(judgments=shop.DEV, run=hits)

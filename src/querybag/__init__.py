@@ -14,7 +14,7 @@ from querybag.schema.errors import (
 )
 
 if TYPE_CHECKING:
-    from querybag.index import Index, build, open, readiness
+    from querybag.index import Index, build, inspect, open, readiness
 
 __all__ = [
     "ClusterError",
@@ -27,6 +27,7 @@ __all__ = [
     "QuerybagError",
     "StoreError",
     "build",
+    "inspect",
     "open",
     "readiness",
 ]

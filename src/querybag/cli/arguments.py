@@ -10,6 +10,8 @@ from typer import Argument, Option
 from querybag.schema.errors import InputError
 from querybag.schema.settings import ENGINE_MODES, LOSSES, MODES, PARTS, POLICIES
 
+MISTAKE, UNFINISHED = 2, 3  # exit codes; the second is for a refused model, or a cap that was reached
+
 Folder = Annotated[Path, Argument(metavar="DIR", help="The index folder.", show_default=False)]
 Query = Annotated[str, Argument(metavar="QUERY", show_default=False)]
 Catalog = Annotated[list[str], Option(metavar="FILE", help="The documents, or their index's URL. May be repeated.")]

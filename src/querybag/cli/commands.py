@@ -6,10 +6,10 @@ import sys
 
 import typer
 
-from querybag.cli import asking, connecting, demo, labelling, learning, printing, running
+from querybag.cli import asking, connecting, demo, inspecting, labelling, learning, printing, running
+from querybag.cli.arguments import MISTAKE
 from querybag.schema.errors import QuerybagError
 
-MISTAKE = 2  # an exit code
 COLLECT_AFTER = 100_000  # new objects; with Python's 700, a short command spends a tenth of its time collecting
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 
 app.command()(demo.demo)
+app.command()(inspecting.inspect)
 for command in (learning.build, learning.train, learning.evaluate, learning.bench, learning.enrich, learning.insights):
     app.command()(command)
 for labeller in (labelling.readiness, labelling.judge, labelling.invent, labelling.describe):

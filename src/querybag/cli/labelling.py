@@ -9,6 +9,7 @@ from typer import Argument, Option
 import querybag
 from querybag.cli import printing
 from querybag.cli.arguments import (
+    UNFINISHED,
     Catalog,
     CatalogLanguage,
     Clicks,
@@ -27,8 +28,6 @@ from querybag.cli.arguments import (
 )
 from querybag.schema.reports import Labelled
 from querybag.schema.settings import MAX_CALLS
-
-UNFINISHED = 3  # an exit code
 
 Labels = Annotated[Path, Option(metavar="FILE.csv", help="The file to write.", show_default=False)]
 _ENDPOINT = Option(metavar="URL", help="An OpenAI-compatible API, such as http://localhost:8080/v1.")

@@ -10,6 +10,7 @@ from typer import Option
 import querybag
 from querybag.cli import printing
 from querybag.cli.arguments import (
+    UNFINISHED,
     Catalog,
     CatalogLanguage,
     Clicks,
@@ -36,8 +37,6 @@ from querybag.cli.arguments import (
     lines_of,
     section,
 )
-
-REFUSED = 3  # an exit code
 
 
 def build(
@@ -120,13 +119,14 @@ def train(
     )
     _finish_training(index, report, as_json)
     if training.refused:
-        raise typer.Exit(REFUSED)
+        raise typer.Exit(UNFINISHED)
 
 
 def evaluate(
     folder: Folder,
     judgments: Judgments = None,
     clicks: Clicks = None,
+    run: Annotated[list[Path] | None, Option(metavar="FILE", help="Your engine's hits, such as a TREC run.")] = None,
     model: Version = None,
     engine: Engine = None,
     policy: Policy = "first",
@@ -140,7 +140,7 @@ def evaluate(
     check_writable(report)
     index = querybag.open(folder, **connections(engine, policy, engine_query, vectors))
     evaluation = index.evaluate(
-        judgments=judgments, clicks=clicks, model=model, report=report, trec=trec, progress=True
+        judgments=judgments, clicks=clicks, run=run, model=model, report=report, trec=trec, progress=True
     )
     printing.print_json(evaluation) if as_json else printing.print_evaluation(evaluation)
 

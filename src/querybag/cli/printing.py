@@ -204,6 +204,10 @@ def print_trade_offs(found: TradeOffs) -> None:
 def print_evaluation(evaluation: Evaluation) -> None:
     _print_inputs(evaluation.inputs)
     say(f"{evaluation.queries:,} queries; the model was trained on feedback for {evaluation.trained_on:,} of them.")
+    leader, baseline = evaluation.leader, evaluation.baseline
+    ours, theirs = (evaluation.metrics[system]["ndcg@10"] for system in (leader, baseline))
+    lead = _gap(evaluation.differences[baseline]["ndcg@10"])
+    say(f"nDCG@10 is {ours:.3f} for {leader} and {theirs:.3f} for {baseline}: {lead}.")
     say()
     _print_scores(evaluation, evaluation.leader, _COLUMNS)
     say()
@@ -229,9 +233,13 @@ def _gap(gap: Difference | None) -> str:
 def _print_inputs(reports: list[InputReport]) -> None:
     for report in reports:
         say(f"{report.source}: used {report.used:,} of {report.rows:,} rows")
-        for verb, problems in (("skipped", report.skipped), ("kept", report.notes)):
-            for problem in problems:
-                say(f"  {problem.rows:,} {verb}: {problem.reason}; first at {problem.first}")
+        print_problems(report)
+
+
+def print_problems(report: InputReport) -> None:
+    for verb, problems in (("skipped", report.skipped), ("kept", report.notes)):
+        for problem in problems:
+            say(f"  {problem.rows:,} {verb}: {problem.reason}; first at {problem.first}")
 
 
 def _print_scores(scores: Scores, leader: str, metrics: tuple[str, ...]) -> None:

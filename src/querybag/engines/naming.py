@@ -9,6 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from querybag.engines.connection import Connection, Json
+from querybag.inputs.layout import Layout
+from querybag.inputs.names import CATALOG_NAMES
+from querybag.inputs.paths import value_at
 from querybag.schema.errors import InputError
 from querybag.schema.settings import Settings
 
@@ -26,26 +29,24 @@ class Naming:
     @classmethod
     def assumed(cls, settings: Settings) -> Self:
         """With no engine to ask, the names are those of the config."""
-        paths = {name: settings.columns.get(name, [name])[0] for name in settings.field_types}
+        paths = {name: [*settings.columns.get(name, []), name][0] for name in settings.field_types}
         return cls(paths, paths, settings.field_types)
 
     @classmethod
     def of(cls, connection: Connection, settings: Settings, seconds: float | None) -> Self:
-        mapped: dict[str, tuple[str, Json]] = {}
+        mapped: dict[str, Json] = {}
         for index in connection.call("GET", connection.path("_mapping"), None, seconds).values():
-            properties = index.get("mappings", {}).get("properties", {}) if isinstance(index, dict) else {}
-            mapped |= {path.lower(): (path, mapping) for path, mapping in _leaves(properties, "")}
-        paths, wholes = {}, {}
-        for name in ("id", *settings.field_types):
-            spellings = (spelling.lower() for spelling in (*settings.columns.get(name, []), name))
-            if found := next((mapped[spelling] for spelling in spellings if spelling in mapped), None):
-                paths[name], subfields = found[0], found[1].get("fields", {}).items()
-                if found[1].get("type") not in _TEXT:
-                    wholes[name] = found[0]
-                elif keywords := [sub for sub, mapping in subfields if mapping.get("type") == "keyword"]:
-                    wholes[name] = f"{found[0]}.{keywords[0]}"
+            mapped |= _leaves(index.get("mappings", {}).get("properties", {}) if isinstance(index, dict) else {}, "")
+        layout = Layout("engine", (), ("id", *settings.field_types), settings, CATALOG_NAMES | {"id": ""})
+        paths, wholes = {name: list(mapped)[places[0]] for name, places in layout.find(list(mapped)).items()}, {}
+        for name, path in paths.items():
+            subfields = mapped[path].get("fields", {}).items()
+            if mapped[path].get("type") not in _TEXT:
+                wholes[name] = path
+            elif keywords := [sub for sub, mapping in subfields if mapping.get("type") == "keyword"]:
+                wholes[name] = f"{path}.{keywords[0]}"
         if "title" not in paths:
-            names = ", ".join(path for path, _ in list(mapped.values())[:30]) or "none"
+            names = ", ".join(list(mapped)[:30]) or "none"
             raise connection.error(f'it has no field "title" (it has: {names}). Map one in the config\'s [columns].')
         return cls(paths, wholes, settings.field_types)
 
@@ -67,19 +68,6 @@ class Naming:
         source = hit.get("_source") or {}
         cells = {name: cell for name, path in self.paths.items() if (cell := value_at(source, path)) not in (None, [])}
         return cells | {"id": str(cells.get("id", hit.get("_id")))}
-
-
-def value_at(source: Any, path: str) -> Any:
-    """A dotted path leads through objects, and through lists of them. A key may have dots of its own."""
-    if isinstance(source, dict) and path in source:
-        return source[path]
-    if isinstance(source, list):
-        found = [value for item in source if (value := value_at(item, path)) is not None]
-        return [item for value in found for item in (value if isinstance(value, list) else [value])]
-    if not isinstance(source, dict):
-        return None
-    steps = ((path[:at], path[at + 1 :]) for at, letter in enumerate(path) if letter == ".")
-    return next((value_at(source[head], rest) for head, rest in steps if head in source), None)
 
 
 def pack(space: str, code: np.ndarray, scale: float) -> str:

@@ -12,7 +12,7 @@ from querybag.front.front import Front
 from querybag.schema.progress import Progress, tracked
 from querybag.schema.reports import Evaluation, QueryResult
 from querybag.schema.requests import Request
-from querybag.schema.settings import ENGINE_MODES, MODES
+from querybag.schema.settings import ENGINE_MODES, INCUMBENT, MODES
 from querybag.search.searcher import Searcher
 from querybag.text.terms import keys_of
 from querybag.understanding.interpreter import Wording
@@ -70,6 +70,7 @@ def compare_modes(
     tags: Mapping[str, Iterable[str]],
     progress: Progress,
     front: Front | None = None,
+    incumbent: System | None = None,
 ) -> Evaluation:
     """`best` against the other modes; or with a `front`, its policy against the others and the engine alone.
 
@@ -89,7 +90,8 @@ def compare_modes(
             yield "base all right" if found else "base all wrong"
         yield from (f"tag: {tag}" for tag in tags.get(case.query, ()))
 
-    systems = {mode: system_of(searcher, mode, read) for mode in MODES if searcher.reader.has_documents or not front}
+    systems = {INCUMBENT: incumbent} if incumbent else {}
+    systems |= {mode: system_of(searcher, mode, read) for mode in MODES if searcher.reader.has_documents or not front}
     systems |= {mode: partial(_through, front, searcher, mode) for mode in ENGINE_MODES} if front else {}
     evaluation = experiment(cases, systems, front.policy if front else "best", slices_of, "Evaluating", progress)
     seen = sum(evaluation.slices[name].queries for name in ("head", "tail") if name in evaluation.slices)

@@ -29,9 +29,7 @@ _BIN_NAMES = (
 def write_report(
     evaluation: Evaluation, insights: Insights, name: str, title_of: Callable[[str], str], file: str | os.PathLike[str]
 ) -> None:
-    """It leads with the site's engine, or else the stronger of the two searches that need no learning."""
-    rivals = ("engine",) if "engine" in evaluation.metrics else ("keyword", "base")
-    baseline = max(rivals, key=lambda system: evaluation.metrics[system]["ndcg@10"])
+    baseline = evaluation.baseline
     changes = np.array([result.ndcg[evaluation.leader] - result.ndcg[baseline] for result in evaluation.results])
     order = np.argsort(changes, kind="stable")
     _write(

@@ -1,5 +1,6 @@
-"""`Index`, the two ways to get one, and whether it is worth it."""
+"""`Index`, the two ways to get one, and the two questions to ask first."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ from querybag.index.changing import Changing
 from querybag.index.labelling import Labelling
 from querybag.index.reporting import Reporting
 from querybag.inputs.toml import Toml
+from querybag.schema.inspection import Inspection
 from querybag.schema.progress import Progress, reporting
 from querybag.schema.reports import Readiness
 from querybag.schema.settings import ENGINE_SECONDS
@@ -65,6 +67,14 @@ def build(
     index = Index(path)
     index.training = training
     return index
+
+
+def inspect(files: PathLike | Sequence[PathLike], *, config: Toml | None = None) -> Inspection:
+    """How each file's columns would be read, how well the feedback joins the catalog, and a config to start from."""
+    from querybag.inputs.config import read_settings
+    from querybag.inputs.inspection import inspecting
+
+    return inspecting.inspect([files] if isinstance(files, str | os.PathLike) else files, read_settings(config))
 
 
 def readiness(

@@ -92,7 +92,7 @@ class Labelling(Asking):
             return describe(self._follower.view().generation, count, names, by, report)
 
     def _system(self, name: str, queries: list[str], depth: int) -> "System":
-        from querybag.inputs.labels import read_rankings
+        from querybag.inputs.rankings import rankings_of, read_run
 
         mode, _, version = name.partition("@")
         if mode in self.modes and (version.isdecimal() or not version):
@@ -101,7 +101,7 @@ class Labelling(Asking):
         if not Path(name).is_file():
             raise InputError(f"pool: {name!r} is neither a file nor a mode ({', '.join(self.modes)}).")
         generation = self._follower.view().generation
-        rankings = read_rankings(name, generation.settings)
+        rankings = rankings_of(read_run(name, generation.settings))
         if not len(generation.rows_of(id_ for query in queries for id_ in rankings.get(query, ()))):
             raise InputError(f"{name}: it has no id of the catalog for any of the queries. Check both columns.")
         return lambda case: rankings.get(case.query, [])

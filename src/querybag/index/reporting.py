@@ -22,6 +22,7 @@ class Reporting(Asking):
         *,
         judgments: "Source" = None,
         clicks: "Source" = None,
+        run: "Source" = None,
         model: int | None = None,
         report: PathLike | None = None,
         trec: PathLike | None = None,
@@ -29,21 +30,17 @@ class Reporting(Asking):
     ) -> Evaluation:
         """Measure every mode, and compare the variants that clicks name. With no input, the recorded events are used.
 
-        `report` names an HTML file to write, and `trec` a folder for TREC runs.
+        `run` has the hits of the engine that is to be beaten. `report` names an HTML file to write, and `trec` a folder
+        for TREC runs.
         """
         from querybag.evaluation.files import evaluate_feedback, evaluate_recorded
 
+        searcher = self._searcher(model) if self._front else self._follower.searcher(model)
         with reporting(progress) as callback:
-            if judgments is None and clicks is None:
-                evaluation = evaluate_recorded(self._searcher(model), self._follower.store, callback, self._front)
+            if judgments is None and clicks is None and run is None:
+                evaluation = evaluate_recorded(searcher, self._follower.store, callback, self._front)
             else:
-                evaluation = evaluate_feedback(
-                    self._searcher(model) if self._front else self._follower.searcher(model),
-                    judgments,
-                    clicks,
-                    callback,
-                    self._front,
-                )
+                evaluation = evaluate_feedback(searcher, judgments, clicks, run, callback, self._front)
         self.save_evaluation(evaluation, report=report, trec=trec)
         return evaluation
 

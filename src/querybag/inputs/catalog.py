@@ -3,13 +3,18 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from querybag.inputs import values
-from querybag.inputs.sources import Source, read_tables
-from querybag.inputs.table import LIST_SEPARATOR, PLACE, Layout, Table
+from querybag.inputs.formats.merchant import MERCHANT
+from querybag.inputs.formats.releases import ESCI_PRODUCTS, WANDS_PRODUCTS
+from querybag.inputs.formats.shopify import SHOPIFY
+from querybag.inputs.layout import Layout
+from querybag.inputs.names import CATALOG_NAMES
+from querybag.inputs.sources import Records, Source, read_tables
+from querybag.inputs.table import LIST_SEPARATOR, PLACE, Table
 from querybag.schema.errors import InputError
 from querybag.schema.reports import InputReport
 from querybag.schema.settings import MAX_RESULTS, Settings
@@ -18,8 +23,21 @@ Fields = dict[str, Any]
 Catalog = dict[str, Fields]
 
 
-def read_catalog(source: Source, settings: Settings) -> tuple[Catalog, list[InputReport]]:
-    tables = _read(source, settings, "catalog", ("id", "title"))
+class Listing(NamedTuple):
+    documents: Catalog
+    settings: Settings  # with the names that the files were found to have, and the fields that their formats bring
+    reports: list[InputReport]
+
+
+def catalog_layout(settings: Settings, kind: str = "catalog", required: tuple[str, ...] = ("id", "title")) -> Layout:
+    optional = tuple(name for name in settings.field_types if name not in required)
+    return Layout(kind, required, optional, settings, CATALOG_NAMES, (SHOPIFY, ESCI_PRODUCTS, WANDS_PRODUCTS, MERCHANT))
+
+
+def read_catalog(source: Source, settings: Settings) -> Listing:
+    tables = read_tables(source, catalog_layout(settings))
+    declared, settings = settings.fields, _as_found(settings, tables)
+    _type(tables, settings)
     texts = [name for name, field_type in settings.field_types.items() if field_type == "text"]
     for table in tables:
         table.skip(pl.all_horizontal(pl.col(texts).is_null()), "no title or other text", "id")
@@ -30,15 +48,28 @@ def read_catalog(source: Source, settings: Settings) -> tuple[Catalog, list[Inpu
         raise InputError(f"{sources}: the catalog is empty. It needs at least one row with an id and a title.")
     if len(catalog) < sum(len(table.frame) for table in tables):
         raise _duplicate(tables)
-    for name in settings.fields:
+    for name in declared:
         if all(table.frame[name].null_count() == len(table.frame) for table in tables):
             raise InputError(f"{sources}: no values in a column {name!r}. Add them, or remove [fields.{name}].")
-    return catalog, [table.report() for table in tables]
+    return Listing(catalog, settings, [table.report() for table in tables])
+
+
+def _as_found(settings: Settings, tables: list[Table]) -> Settings:
+    """So that later files are read as these were, and an engine's fields are looked for under the same names."""
+    columns, fields = dict(settings.columns), dict(settings.fields)
+    for table in tables:
+        if own := table.match.format:
+            fields |= {n: kind for n, kind in own.fields.items() if n not in fields and table.frame[n].count()}
+            continue
+        for ours in table.match.places:
+            if (name := table.match.name_of(ours)).lower() not in (ours, "_id") and name not in columns.get(ours, ()):
+                columns[ours] = [*columns.get(ours, ()), name]
+    return replace(settings, columns=columns, fields=fields)
 
 
 def read_history(source: Source, settings: Settings, catalog: Catalog) -> tuple[Catalog, list[InputReport]]:
     """Documents that have left the catalog. Old exports overlap, so an id's last row stands."""
-    tables = _read(source, settings, "history", ("id", "title"))
+    tables = _read(source, catalog_layout(settings, "history"))
     for table in tables:
         table.skip(pl.Series([id_ in catalog for id_ in table.frame["id"]], dtype=pl.Boolean), "still listed", "id")
     return _documents(tables), [table.report() for table in tables]
@@ -46,7 +77,9 @@ def read_history(source: Source, settings: Settings, catalog: Catalog) -> tuple[
 
 def read_changes(source: Source, settings: Settings) -> list[tuple[str, Fields]]:
     """The rows of an upsert, in order. It is all or nothing, so a row that a build would pass over is an error."""
-    tables = _read([source] if isinstance(source, Mapping) else source, settings, "documents", ("id",))
+    # With no common names: a feed's `name` would turn a change of price into a new document with nothing else.
+    layout = replace(catalog_layout(settings, "documents", ("id",)), common={"id": CATALOG_NAMES["id"]})
+    tables = _read([source] if isinstance(source, Mapping) else source, layout)
     for table in tables:
         unkept = f"no field that the index keeps ({', '.join(settings.field_types)})"
         table.skip(pl.all_horizontal(pl.exclude(PLACE, "id").is_null()), unkept, "id")
@@ -58,7 +91,7 @@ def read_changes(source: Source, settings: Settings) -> list[tuple[str, Fields]]
 def read_again(documents: Catalog, settings: Settings) -> Catalog:
     """Stored documents, as other settings have them."""
     rows = [{"id": id_, **fields} for id_, fields in documents.items()]
-    return _documents(_read(rows, replace(settings, columns={}), "catalog", ("id",)))
+    return _documents(_read(Records("catalog", rows, is_ours=True), catalog_layout(settings, required=("id",))))
 
 
 def read_candidates(candidates: Iterable[object], settings: Settings) -> list[tuple[str, Fields]]:
@@ -70,7 +103,8 @@ def read_candidates(candidates: Iterable[object], settings: Settings) -> list[tu
         raise InputError(f"candidates: there are more than {MAX_RESULTS:,}. Send the engine's best only.")
     if all(isinstance(candidate, str) for candidate in listed):
         return [(str(id_), {}) for id_ in listed]
-    (table,) = _read([_record(candidate) for candidate in listed], settings, "candidates", ("id",))
+    layout = replace(catalog_layout(settings, "candidates", ("id",)), formats=())
+    (table,) = _read([_record(candidate) for candidate in listed], layout)
     if len(table.frame) < len(listed):
         raise InputError("candidates: one has no id. Give each as an id, or as a dict with an 'id'.")
     return _rows(table)
@@ -83,10 +117,14 @@ def _record(candidate: object) -> Mapping[str, object]:
     return {**candidate, **nested} if isinstance(nested, Mapping) else candidate
 
 
-def _read(source: Source, settings: Settings, kind: str, required: tuple[str, ...]) -> list[Table]:
-    optional = tuple(name for name in settings.field_types if name not in required)
-    tables = read_tables(source, Layout(kind, required, optional, settings.columns), settings.encoding)
+def _read(source: Source, layout: Layout) -> list[Table]:
+    return _type(read_tables(source, layout), layout.settings)
+
+
+def _type(tables: list[Table], settings: Settings) -> list[Table]:
     for table in tables:
+        lacking = {name: pl.lit(None, pl.String) for name in settings.field_types if name not in table.frame}
+        table.frame = table.frame.with_columns(**lacking).select(PLACE, "id", *settings.field_types)
         table.skip(pl.col("id").is_null(), "no id")
         for name, separator in settings.separators.items():
             table.frame = table.frame.with_columns(
@@ -94,19 +132,19 @@ def _read(source: Source, settings: Settings, kind: str, required: tuple[str, ..
             )
         for name, field_type in settings.field_types.items():
             if field_type == "number":
-                numbers, unread = _numbers(table.frame[name])
+                numbers, unread = _numbers(table.frame[name], table.decimal(settings), table.source)
                 table.note(unread, f"{name} is not a number", name)
                 table.frame = table.frame.with_columns(numbers)
     return tables
 
 
-def _numbers(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+def _numbers(cells: pl.Series, decimal: str | None, source: str) -> tuple[pl.Series, pl.Series]:
     """Each cell's number, or list of them; and whether any of it could not be read."""
     if not cells.str.contains(LIST_SEPARATOR, literal=True).any():
-        numbers = values.numbers(cells)
+        numbers = values.numbers(cells, decimal, source)
         return numbers, numbers.is_null() & cells.is_not_null()
     parts = pl.DataFrame({"text": cells.str.split(LIST_SEPARATOR)}).with_row_index().explode("text")
-    parts = parts.with_columns(number=values.numbers(parts["text"]))
+    parts = parts.with_columns(number=values.numbers(parts["text"].alias(cells.name), decimal, source))
     unread = pl.col("number").is_null() & (pl.col("text").str.strip_chars() != "")
     rows = parts.group_by("index", maintain_order=True).agg(pl.col("number").drop_nulls(), unread=unread.any())
     return rows["number"].alias(cells.name), rows["unread"]

@@ -23,6 +23,7 @@ _TOP = {
     "half_life_days": _NUMBER,
     "retention_days": _NUMBER,
     "date_format": str,
+    "decimal": str,
     "encoding": str,
     "seed": int,
     "vector_overlap": _NUMBER,
@@ -118,6 +119,7 @@ def _settings(values: dict[str, Any]) -> Settings:
     require(settings.half_life_days > 0, "half_life_days must be above 0.")
     require(settings.retention_days is None or 0 < settings.retention_days < 10**6, "retention_days must be above 0.")
     require(0.5 <= settings.vector_overlap <= 1, "vector_overlap must be from 0.5 to 1, which is exact search.")
+    _choice("decimal", settings.decimal or ".", (".", ","))
     require(settings.seed >= 0, "seed must be 0 or more.")
     require(all(0 <= weight <= 1000 for weight in settings.actions.values()), "an action's weight must be 0 to 1000.")
     require(all(0 <= weight <= 1 for weight in settings.sources.values()), "a source's weight must be 0 to 1.")

@@ -1,10 +1,11 @@
-"""The inputs around a model's labelling: queries, a system's rankings, and labels for documents."""
+"""The inputs around a model's labelling: queries, and labels for documents."""
 
 import polars as pl
 
-from querybag.inputs import values
+from querybag.inputs.layout import Layout
+from querybag.inputs.names import JUDGMENT_NAMES
 from querybag.inputs.sources import Source, read_tables
-from querybag.inputs.table import Layout, Table
+from querybag.inputs.table import Table
 from querybag.schema.errors import InputError
 from querybag.schema.settings import MODEL_SOURCE, Settings
 
@@ -25,7 +26,7 @@ def restore(table: Table, *columns: str) -> None:
 def read_labels(source: Source, settings: Settings) -> list[Label]:
     """One for each cell that is filled."""
     found = []
-    for table in read_tables(source, Layout("labels", ("id",), (*LABEL_FIELDS, "source"), {}), settings.encoding):
+    for table in read_tables(source, Layout("labels", ("id",), (*LABEL_FIELDS, "source"), settings).unmapped()):
         restore(table, "id", *LABEL_FIELDS)
         own = table.frame.unpivot(LABEL_FIELDS, index="id").drop_nulls().rows()
         if not own:
@@ -34,19 +35,6 @@ def read_labels(source: Source, settings: Settings) -> list[Label]:
     return found
 
 
-def read_rankings(source: Source, settings: Settings) -> dict[str, list[str]]:
-    """Each query's ids, by their `position`, or else in the file's order."""
-    layout = Layout("rankings", ("query", "id"), ("position",), {**settings.columns, "position": ["rank"]})
-    rankings: dict[str, list[str]] = {}
-    for table in read_tables(source, layout, settings.encoding):
-        frame = table.frame.drop_nulls(["query", "id"])
-        ordered = frame.with_columns(values.numbers(frame["position"])).sort(
-            "position", nulls_last=True, maintain_order=True
-        )
-        rankings |= dict(ordered.group_by("query").agg(pl.col("id").unique(maintain_order=True)).iter_rows())
-    return rankings
-
-
 def read_queries(source: Source) -> list[str]:
-    tables = read_tables(source, Layout("queries", ("query",), (), {}), Settings.encoding)
+    tables = read_tables(source, Layout("queries", ("query",), common=JUDGMENT_NAMES))
     return [query for table in tables for query in table.frame["query"].drop_nulls().unique(maintain_order=True)]

@@ -8,8 +8,9 @@ import polars as pl
 
 from querybag.inputs import values
 from querybag.inputs.feedback import convert
+from querybag.inputs.layout import Layout
 from querybag.inputs.sources import Source, read_tables
-from querybag.inputs.table import Layout, Table
+from querybag.inputs.table import Table
 from querybag.schema.errors import InputError
 from querybag.schema.settings import BIO_COLUMNS, MAX_QUERY_CHARACTERS, SPAN_COLUMNS, Settings
 
@@ -20,8 +21,8 @@ Span = tuple[int, int, str]
 
 def read_spans(source: Source, settings: Settings) -> list[Table]:
     """Tables whose rows have a `query`, and all of its `spans` as JSON."""
-    layout = Layout("spans", SPAN_COLUMNS, BIO_COLUMNS, settings.columns, instead=BIO_COLUMNS)
-    tables = read_tables(source, layout, settings.encoding)
+    layout = Layout("spans", SPAN_COLUMNS, BIO_COLUMNS, settings, instead=BIO_COLUMNS)
+    tables = read_tables(source, layout)
     for table in tables:
         labelled = _from_bio(table) if table.frame["tokens"].count() else _from_offsets(table)
         if len({kind for spans in labelled for _, _, kind in spans or ()}) > MAX_TYPES:

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from querybag.inputs.sources import Source, cell_text
-from querybag.inputs.table import Layout
+from querybag.inputs.files.frames import cell_text
+from querybag.inputs.layout import Layout
+from querybag.inputs.sources import Source
 from querybag.schema.errors import InputError
 from querybag.schema.reports import InputReport, Problem
 from querybag.schema.settings import MAX_DIMENSIONS
 
-_LAYOUT = Layout("vectors", ("id", "vector"), (), {"id": ["ids"], "vector": ["vectors", "embedding", "embeddings"]})
+_LAYOUT = Layout("vectors", ("id", "vector"), common={"id": "ids", "vector": "vectors, embedding, embeddings"})
 
 
 def read_vectors(
@@ -58,5 +59,6 @@ def _columns(source: Source, name: str) -> tuple[list[Any], Any]:
     elif not hasattr(source, "columns"):
         source = pl.DataFrame(list(source))
     header = list(source if isinstance(source, dict) else source.columns)
-    ids, vectors = (source[header[place]] for place in _LAYOUT.places(header, name).values())
+    places = _LAYOUT.match(header, name).places
+    ids, vectors = (source[header[places[column]]] for column in _LAYOUT.required)
     return list(ids), vectors if isinstance(vectors, np.ndarray) else list(vectors.to_numpy())

@@ -9,6 +9,7 @@ from querybag.encoders.space import is_tuned
 from querybag.engines.reading import catalog_from, clicks_from
 from querybag.inputs.catalog import read_again, read_catalog, read_history
 from querybag.inputs.feedback import read_feedback
+from querybag.inputs.joining import join
 from querybag.inputs.rules import read_rules
 from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
@@ -46,9 +47,9 @@ class Sources:
 
 
 def build_index(store: Store, sources: Sources, settings: Settings, workers: Workers, progress: Progress) -> Training:
-    listed, inputs = read_catalog(catalog_from(sources.catalog, settings), settings)
+    listed, settings, inputs = read_catalog(catalog_from(sources.catalog, settings), settings)
     former, history_reports = read_history(sources.history, settings, listed)
-    tables = read_feedback(sources.judgments, clicks_from(sources.clicks, settings), settings)
+    tables = read_feedback(sources.judgments, clicks_from(sources.clicks), settings)
     tables += read_spans(sources.spans, settings)
     rules = None if sources.rules is None else read_rules(sources.rules, settings)
     vectors, vector_reports = read_vectors(sources.vectors, listed, "vectors")
@@ -62,7 +63,8 @@ def build_index(store: Store, sources: Sources, settings: Settings, workers: Wor
         live, number = database.state(), database.next_number()
         stored = [document for document in database.each_document() if document.id not in listed]
         former = {document.id: document.fields for document in stored} | former
-        evidence = take_in(database, tables, listed.keys() | former.keys(), number, settings)
+        join(tables, known := listed.keys() | former.keys(), listed.items)
+        evidence = take_in(database, tables, known, number, settings)
         # A listing that has just left is kept without evidence too: its last clicks may be yet to come.
         kept = evidence.ids() | {document.id for document in stored if document.listed}
         departed = {id_: fields for id_, fields in former.items() if id_ in kept}

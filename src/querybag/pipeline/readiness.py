@@ -14,6 +14,7 @@ from querybag.evaluation.experiment import experiment, system_of
 from querybag.evaluation.verdict import verdict_on
 from querybag.inputs.catalog import Catalog, read_catalog
 from querybag.inputs.feedback import read_feedback
+from querybag.inputs.joining import join
 from querybag.inputs.sources import Source
 from querybag.pipeline.drafting import Drafter
 from querybag.pipeline.embedding import make_space
@@ -32,9 +33,10 @@ WANTED_SHARE = 0.8  # of its documents, at most this share have feedback
 
 
 def readiness(catalog: Source, judgments: Source, clicks: Source, settings: Settings, progress: Progress) -> Readiness:
-    listed, inputs = read_catalog(catalog_from(catalog, settings), settings)
-    if not (tables := read_feedback(judgments, clicks_from(clicks, settings), settings)):
+    listed, settings, inputs = read_catalog(catalog_from(catalog, settings), settings)
+    if not (tables := read_feedback(judgments, clicks_from(clicks), settings)):
         raise InputError("Readiness takes feedback. Give judgments or clicks, or make judgments with `judge`.")
+    join(tables, listed, listed.items)
     evidence = add_tables(Evidence.none(), tables, listed, 1, People(b"", {}))
     inputs += [table.report() for table in tables]
     sample, evidence = _sampled(listed, evidence)

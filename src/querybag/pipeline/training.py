@@ -11,6 +11,7 @@ from querybag.engines.reading import clicks_from
 from querybag.evaluation.cases import cases_of
 from querybag.evaluation.experiment import experiment, system_of
 from querybag.inputs.feedback import read_feedback
+from querybag.inputs.joining import join
 from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
 from querybag.pipeline.checkpoints import Checkpoints
@@ -49,9 +50,10 @@ def train_index(
         asked, checkpoints = tier(live.model.tier), Checkpoints(follower.store)
         is_both = settings.finetune.sides == "both" and live.encoder.recipe.taught_until > 0
         check_tier(asked, is_space_tuned=is_both or isinstance(live.encoder, TowerEncoder))
-        tables = read_feedback(judgments, clicks_from(clicks, settings), settings) + read_spans(spans, settings)
+        tables = read_feedback(judgments, clicks_from(clicks), settings) + read_spans(spans, settings)
         generation = compacted(live.generation, progress) if is_stale else live.generation
         corpus = Corpus.of(generation, departed_from(generation, database), live.encoder)
+        join(tables, corpus.ids, generation.each_listed)
         evidence = take_in(database, tables, corpus.ids, number, settings)
         feedback = corpus.feedback(evidence)
 

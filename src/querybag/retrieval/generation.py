@@ -104,6 +104,10 @@ class Generation:
         rows = self.postings.common(keys_of(terms))
         return rows[self.listed[rows]] if len(self.unlisted) else rows
 
+    def each_listed(self) -> list[tuple[str, dict[str, Any]]]:
+        rows = np.flatnonzero(self.listed)
+        return list(zip(self.documents.ids.take(rows), self.fields_of(rows), strict=True))
+
     def title_of(self, id_: str) -> str:
         """A document's title, or its id if it has none or is not listed."""
         row = int(self.rows.get(key_of(id_)))

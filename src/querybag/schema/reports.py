@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from querybag.schema.results import NOT_IN_JSON
+from querybag.schema.settings import INCUMBENT
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,12 @@ class Evaluation(Scores):
     inputs: list[InputReport] = field(default_factory=list)
     variants: dict[str, Variant] = field(default_factory=dict)
     results: list[QueryResult] = field(default_factory=list, repr=False, metadata=NOT_IN_JSON)
+
+    @property
+    def baseline(self) -> str:
+        """What the site has now, or else the stronger of the two searches that need no learning."""
+        rivals = [name for name in (INCUMBENT, "engine") if name in self.metrics][:1] or ["keyword", "base"]
+        return max(rivals, key=lambda system: self.metrics[system]["ndcg@10"])
 
 
 @dataclass(frozen=True)

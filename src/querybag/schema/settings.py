@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 MODES = ("keyword", "base", "semantic", "best")
 POLICIES = ("first", "route", "blend")  # in front of an engine
 ENGINE_MODES = ("engine", *POLICIES)
+INCUMBENT = "incumbent"  # in an evaluation, the system whose run was given
 ENGINE_SECONDS = 5.0
 # What a `best` search does beyond matching and ranking. Each can be switched off for one call.
 PARTS = ("spelling", "pooling", "categories", "entities", "synonyms", "relaxation", "rerankers")
@@ -17,7 +18,7 @@ MAX_FILTER_DEPTH, MAX_FILTER_CONDITIONS, MAX_FILTER_VALUES = 8, 200, 10_000
 MAX_FACETS, MAX_FACET_SIZE, MAX_SORTS = 30, 1000, 4
 MAX_RELATED, MAX_EXPLAINED = 100, 1000  # hits on one page; the second is for highlights too
 
-FIELD_TYPES = ("text", "keyword", "number", "category")
+FIELD_TYPES = ("text", "keyword", "number", "category", "stored")
 CATALOG_FIELDS = {
     "title": "text",
     "description": "text",
@@ -29,7 +30,7 @@ CATALOG_FIELDS = {
     "group": "stored",
     "language": "stored",
 }
-JUDGMENT_COLUMNS = ("query", "id", "grade", "language", "source", "tag")
+JUDGMENT_COLUMNS = ("query", "id", "grade", "language", "source", "tag", "query_id")
 CLICK_COLUMNS = (
     "query",
     "id",
@@ -126,6 +127,7 @@ class Settings:
     half_life_days: float = 30.0
     retention_days: float | None = None
     date_format: str | None = None
+    decimal: str | None = None  # for numbers such as 1.299, which could have either
     encoding: str = "utf-8-sig"
     seed: int = 0
     vector_overlap: float = 0.98  # of the ten nearest documents, the share that the vector lane has to find

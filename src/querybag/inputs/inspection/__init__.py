@@ -1,0 +1,1 @@
+"""`inspect`: how some files would be read, before anything is built."""
