@@ -29,7 +29,9 @@ def run_kills(folder: Path, kills: int, seed: int = 0, config: object = None) ->
     truth = {f"d{n}": {"title": f"{THINGS[n % 8]} {n}", "price": float(n)} for n in range(DOCUMENTS)}
     reader = querybag.build(folder, [{"id": id_, **fields} for id_, fields in truth.items()], config=config)
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["querybag.index", "querybag.pipeline.training", "querybag.pipeline.updating"])
+    processes.set_forkserver_preload(
+        ["querybag.index", "querybag.pipeline.training", "querybag.pipeline.live.updating"]
+    )
     seconds, events, turns = dict[str, float](), set[str](), count()
     while (done := sum(tally[phase] for phase in PHASES)) < kills:
         phase, turn, (ours, theirs) = PHASES[done % 3], next(turns), processes.Pipe(duplex=False)

@@ -11,7 +11,7 @@ import polars as pl
 
 from querybag.bags.weighing import make_bags
 from querybag.inputs.feedback import read_feedback
-from querybag.pipeline.corpus import Corpus
+from querybag.learning.corpus import Corpus
 from querybag.pipeline.intake import take_in
 from querybag.search.following import Follower
 from querybag.store.folder import Store

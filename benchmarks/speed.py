@@ -24,7 +24,7 @@ from benchmarks.stack import FOLDER_VARIABLE, Stack
 from benchmarks.timing import percentiles, run_timed, timed_in_turns
 from querybag.encoders.hardware import cores
 from querybag.evaluation.overlap import Trial
-from querybag.pipeline.precomputing import head_queries
+from querybag.learning.precomputing import head_queries
 from querybag.search.following import Follower
 from querybag.server.running import free_port
 from querybag.store.folder import Store

@@ -9,7 +9,7 @@ from hypothesis import settings
 
 import querybag
 from benchmarks.servers import OPENSEARCH
-from querybag.pipeline.installing import install_encoder
+from querybag.pipeline.embedding.installing import install_encoder
 from querybag.schema.settings import EncoderSettings
 from tests import boutique, engines, market, shop
 

@@ -58,7 +58,7 @@ def busy_workers(cluster):
 
 
 def test_a_build_that_loses_a_worker_equals_the_local_one(cluster, build, tmp_path, monkeypatch):
-    monkeypatch.setattr("querybag.pipeline.cluster.TASK_TEXTS", 20)
+    monkeypatch.setattr("querybag.pipeline.embedding.cluster.TASK_TEXTS", 20)
     monkeypatch.setattr("querybag.bags.feedback.PART_ROWS", len(market.LOG) // 3)
     killed = []
 
@@ -101,7 +101,7 @@ def test_a_cluster_that_is_not_there_is_named_at_once(cluster, build, tmp_path, 
 
 
 def test_an_interrupted_build_goes_on_where_it_was(build, tmp_path, monkeypatch):
-    monkeypatch.setattr("querybag.pipeline.embedding.BLOCK", 100)
+    monkeypatch.setattr("querybag.pipeline.embedding.space.BLOCK", 100)
     totals = []
 
     def watch(stage, done, total):

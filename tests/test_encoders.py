@@ -7,7 +7,7 @@ from onnxruntime.quantization import quantize_dynamic
 
 from querybag import EncoderError
 from querybag.encoders.encoder import Encoder
-from querybag.pipeline.installing import install_encoder
+from querybag.pipeline.embedding.installing import install_encoder
 from querybag.schema.settings import EncoderSettings
 
 

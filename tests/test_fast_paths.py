@@ -23,7 +23,7 @@ from querybag.store.sketches import Sketches
 from querybag.store.tallies import Tally
 from querybag.store.vectors import Vectors, products, top, unit_rows
 from querybag.text.analyzer import analyze
-from querybag.understanding.vocabulary import Vocabulary
+from querybag.understanding.spelling.vocabulary import Vocabulary
 
 
 @given(st.lists(st.integers(-3, 3)), st.integers(0, 12))

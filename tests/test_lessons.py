@@ -7,8 +7,8 @@ import torch
 from querybag.finetune.fitting import Fitter
 from querybag.finetune.losses import Losses
 from querybag.finetune.negatives import Negatives
-from querybag.pipeline.corpus import Corpus
-from querybag.pipeline.tuning import lessons_of
+from querybag.learning.corpus import Corpus
+from querybag.pipeline.tuning.tuner import lessons_of
 from querybag.schema.progress import silent
 from querybag.schema.settings import TuningSettings
 from querybag.store.ledger import read_evidence

@@ -13,7 +13,7 @@ from querybag import EncoderError
 from querybag.encoders.cross import CrossEncoder
 from querybag.finetune import cross
 from querybag.pipeline import weighing
-from querybag.pipeline.installing import install_model
+from querybag.pipeline.embedding.installing import install_model
 from querybag.schema.settings import EncoderSettings
 from tests import shop
 

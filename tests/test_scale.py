@@ -11,8 +11,8 @@ from hypothesis import given
 import querybag
 from querybag.encoders import hardware
 from querybag.encoders.encoder import Encoder
-from querybag.pipeline.installing import install_encoder
-from querybag.pipeline.precomputing import head_queries
+from querybag.learning.precomputing import head_queries
+from querybag.pipeline.embedding.installing import install_encoder
 from querybag.retrieval.conditions import read_filter
 from querybag.retrieval.filters import all_passing, passing
 from querybag.schema.settings import EncoderSettings
@@ -26,7 +26,7 @@ LOWERED = {
     "querybag.understanding.remembering.EXACT_QUERIES": 100,
     "querybag.evaluation.overlap.SHORTLISTS": (20, 40, 80, 160),
     "querybag.evaluation.overlap.QUERIES": 200,
-    "querybag.pipeline.precomputing.HEAD_VOTES": 3,
+    "querybag.learning.precomputing.HEAD_VOTES": 3,
 }
 _DRAW = random.Random(0)
 _KINDS = [*shop.KINDS, "bird feeder", "wine glass", "desk chair", "pruning saw", "yoga mat", "smoke alarm"]

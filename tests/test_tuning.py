@@ -14,8 +14,8 @@ import querybag
 from querybag import ConfigError, InputError
 from querybag.encoders.encoder import Encoder
 from querybag.pipeline import learning
-from querybag.pipeline.installing import install_encoder
-from querybag.pipeline.tuning import SPACE_END
+from querybag.pipeline.embedding.installing import install_encoder
+from querybag.pipeline.tuning.tuner import SPACE_END
 from querybag.schema.settings import EncoderSettings
 from tests import shop
 

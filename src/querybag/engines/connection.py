@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from querybag.engines.overlap import overlapping
+from querybag.engines.meanwhile import overlapping
 from querybag.schema.errors import ConfigError, EngineError, needing
 
 USER, PASSWORD, API_KEY, CERTIFICATES = (f"QUERYBAG_ENGINE_{name}" for name in ("USER", "PASSWORD", "API_KEY", "CA"))

@@ -1,1 +1,1 @@
-"""Metrics and reports, for any search function."""
+"""Measure any search function, and read a log."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from querybag.engines.engine import Engine
-from querybag.engines.overlap import meanwhile
+from querybag.engines.meanwhile import meanwhile
 from querybag.front.asking import WINDOW, Answer, Plan, Question
 from querybag.front.candidates import hits_of, searcher_over
 from querybag.front.planning import Planner

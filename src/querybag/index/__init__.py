@@ -57,7 +57,7 @@ def build(
     """
     from querybag.inputs.config import read_settings
     from querybag.pipeline.building import Sources, build_index
-    from querybag.pipeline.cluster import workers_at
+    from querybag.pipeline.embedding.cluster import workers_at
 
     models = {"encoder": encoder, "finetune": finetune, "tower": tower, "pictures": pictures, "rerank": rerank}
     settings = read_settings(config, language=language, seed=seed, **models)

@@ -25,7 +25,7 @@ class Changing(Asking):
 
         Once enough have changed, this call also compacts the index, unless `compact` is false.
         """
-        from querybag.pipeline.updating import upsert
+        from querybag.pipeline.live.updating import upsert
 
         with reporting(progress) as report:
             update = upsert(self._follower, documents, report)
@@ -34,7 +34,7 @@ class Changing(Asking):
 
     def delete(self, ids: Ids, *, compact: bool = True) -> Update:
         """Take documents out of the catalog. Their evidence still teaches; `forget` erases that too."""
-        from querybag.pipeline.updating import delete
+        from querybag.pipeline.live.updating import delete
 
         update = delete(self._follower, checked_ids(ids))
         self._tidy(compact, silent)
@@ -42,7 +42,7 @@ class Changing(Asking):
 
     def sync(self, *, force: bool = False, progress: Progress | bool = False) -> Synced:
         """Take over the engine's new, changed and deleted documents. Deleting more than half takes `force`."""
-        from querybag.pipeline.syncing import sync
+        from querybag.pipeline.live.syncing import sync
 
         if not self._front:
             raise InputError("There is no engine to sync with. Open the index with engine=.")
@@ -53,20 +53,20 @@ class Changing(Asking):
 
     def compact(self, *, progress: Progress | bool = False) -> bool:
         """Fold the changed documents into the mapped files now. False if there are none, or if a train will."""
-        from querybag.pipeline.compacting import compact
+        from querybag.pipeline.live.compacting import compact
 
         with reporting(progress) as report:
             return compact(self._follower, report)
 
     def record(self, *, clicks: "Source" = None, judgments: "Source" = None) -> list[InputReport]:
         """Store events or grades for the next `train`. An event with no timestamp happened now."""
-        from querybag.pipeline.recording import record
+        from querybag.pipeline.live.recording import record
 
         return record(self._follower.store, judgments, clicks, self._follower.view().generation.settings)
 
     def grades(self, query: str, *, source: str = "") -> Grades:
         """The grades that one source has given for a query as it was typed, trained on or not."""
-        from querybag.pipeline.recording import grades_of
+        from querybag.pipeline.live.recording import grades_of
 
         return grades_of(self._follower.store, checked_query(query).strip(), checked_query(source))
 
@@ -74,7 +74,7 @@ class Changing(Asking):
         self, *, user: Ids = (), session: Ids = (), document: Ids = (), progress: Progress | bool = False
     ) -> Forgotten:
         """Erase the events of users or sessions, or documents with their evidence. The next `train` unlearns them."""
-        from querybag.pipeline.forgetting import forget
+        from querybag.pipeline.live.forgetting import forget
 
         users, sessions, ids = map(checked_ids, (user, session, document))
         if not users + sessions + ids:

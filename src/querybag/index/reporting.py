@@ -51,8 +51,8 @@ class Reporting(Asking):
 
         `report` names an HTML file for the chart.
         """
-        from querybag.evaluation.report import write_trade_offs
         from querybag.evaluation.tradeoffs import trade_offs
+        from querybag.reporting.pages import write_trade_offs
 
         given = None if queries is None else list(map(checked_query, listed_queries(queries)))
         with reporting(progress) as callback:
@@ -67,8 +67,8 @@ class Reporting(Asking):
     ) -> None:
         """Write the files of an evaluation, such as `training.held_out`."""
         from querybag.evaluation.insights import find_insights
-        from querybag.evaluation.report import SHOWN_QUERIES, write_report
-        from querybag.evaluation.trec import write_trec
+        from querybag.reporting.pages import SHOWN_QUERIES, write_report
+        from querybag.reporting.trec import write_trec
 
         with _writing():
             if report is not None:
@@ -91,8 +91,8 @@ class Reporting(Asking):
         `labels` are categories and descriptions, as `describe` writes them. `out` names a folder for CSV files.
         Without `publish`, the index does not change.
         """
-        from querybag.evaluation.sheets import write_sheets
         from querybag.pipeline.enriching import enrich_index
+        from querybag.reporting.sheets import write_sheets
 
         with _writing():
             if out is not None:
@@ -116,8 +116,8 @@ class Reporting(Asking):
         `out` names a folder for CSV files, and `report` an HTML file.
         """
         from querybag.evaluation.insights import find_insights
-        from querybag.evaluation.report import write_insights
-        from querybag.evaluation.sheets import write_sheets
+        from querybag.reporting.pages import write_insights
+        from querybag.reporting.sheets import write_sheets
 
         with reporting(progress) as callback:
             insights = find_insights(self._follower.searcher(), checked_count("limit", limit, MAX_INSIGHTS), callback)

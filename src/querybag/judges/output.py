@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from querybag.evaluation.sheets import defused
+from querybag.reporting.sheets import defused
 from querybag.schema.errors import InputError
 from querybag.schema.settings import MODEL_SOURCE
 

@@ -15,16 +15,16 @@ from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
 from querybag.inputs.toml import Toml
 from querybag.inputs.vectors import read_vectors
-from querybag.pipeline.checkpoints import Checkpoints
-from querybag.pipeline.cluster import Workers
-from querybag.pipeline.drafting import Drafter
-from querybag.pipeline.embedding import embed, make_space
+from querybag.pipeline.embedding.checkpoints import Checkpoints
+from querybag.pipeline.embedding.cluster import Workers
+from querybag.pipeline.embedding.drafting import Drafter
+from querybag.pipeline.embedding.picturing import Pictures
+from querybag.pipeline.embedding.space import embed, make_space
 from querybag.pipeline.enriching import enriched
 from querybag.pipeline.intake import keep, outcome, take_in
-from querybag.pipeline.picturing import Pictures
 from querybag.pipeline.publishing import publishing, set_rules
-from querybag.pipeline.spaces import SpaceChooser
-from querybag.pipeline.tiers import check_tier, with_tier
+from querybag.pipeline.tuning.spaces import SpaceChooser
+from querybag.pipeline.tuning.tiers import check_tier, with_tier
 from querybag.ranking.tier import Tier
 from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress

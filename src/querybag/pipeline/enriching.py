@@ -8,8 +8,8 @@ from querybag.enrichment.duplicates import find_duplicates
 from querybag.enrichment.filling import check_fields
 from querybag.inputs.labels import Label, read_labels
 from querybag.inputs.sources import Source
-from querybag.pipeline.corpus import Corpus, departed_from
-from querybag.pipeline.learning import Learner
+from querybag.learning.corpus import Corpus, departed_from
+from querybag.learning.learner import Learner
 from querybag.pipeline.publishing import publishing
 from querybag.retrieval.generation import Generation, remade
 from querybag.schema.errors import InputError

@@ -7,7 +7,7 @@ import polars as pl
 
 from querybag.bags.feedback import Feedback
 from querybag.inputs.table import Table
-from querybag.pipeline.learning import Learned
+from querybag.learning.learner import Learned
 from querybag.retrieval.generation import Generation
 from querybag.schema.reports import InputReport, Scores, Training
 from querybag.schema.settings import MIN_USERS, NO_DOCUMENT, Settings

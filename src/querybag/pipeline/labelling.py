@@ -18,7 +18,7 @@ from querybag.judges.grading import Grader, by_cross_encoder, by_language_model
 from querybag.judges.language_model import Answers, LanguageModel
 from querybag.judges.output import Output
 from querybag.judges.pooling import grade_pool
-from querybag.pipeline.installing import install_model
+from querybag.pipeline.embedding.installing import install_model
 from querybag.retrieval.generation import Generation
 from querybag.schema.errors import ConfigError
 from querybag.schema.progress import Progress

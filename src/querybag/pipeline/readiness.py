@@ -16,10 +16,10 @@ from querybag.inputs.catalog import Catalog, read_catalog
 from querybag.inputs.feedback import read_feedback
 from querybag.inputs.joining import join
 from querybag.inputs.sources import Source
-from querybag.pipeline.drafting import Drafter
-from querybag.pipeline.embedding import make_space
+from querybag.learning.learner import CHOICE_END, MIN_REPORT_QUERIES, Learner
+from querybag.pipeline.embedding.drafting import Drafter
+from querybag.pipeline.embedding.space import make_space
 from querybag.pipeline.intake import add_tables
-from querybag.pipeline.learning import CHOICE_END, MIN_REPORT_QUERIES, Learner
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress
 from querybag.schema.reports import Lift, Pilot, QueryResult, Readiness

@@ -14,12 +14,12 @@ from querybag.inputs.feedback import read_feedback
 from querybag.inputs.joining import join
 from querybag.inputs.sources import Source
 from querybag.inputs.spans import read_spans
-from querybag.pipeline.checkpoints import Checkpoints
-from querybag.pipeline.corpus import Corpus, departed_from
+from querybag.learning.corpus import Corpus, departed_from
+from querybag.learning.learner import CHOICE_END, MAX_REPORT_QUERIES, MIN_REPORT_QUERIES, Learned, Learner
+from querybag.pipeline.embedding.checkpoints import Checkpoints
 from querybag.pipeline.intake import keep, outcome, take_in
-from querybag.pipeline.learning import CHOICE_END, MAX_REPORT_QUERIES, MIN_REPORT_QUERIES, Learned, Learner
 from querybag.pipeline.publishing import publishing
-from querybag.pipeline.tiers import check_tier, with_tier
+from querybag.pipeline.tuning.tiers import check_tier, with_tier
 from querybag.ranking.tier import Tier
 from querybag.retrieval.generation import compacted
 from querybag.schema.progress import Progress

@@ -21,10 +21,10 @@ from querybag.understanding.memory import Memory
 from querybag.understanding.names import Names
 from querybag.understanding.neighbours import NEIGHBOURS, Prediction, predict
 from querybag.understanding.rulebook import Rulebooks
-from querybag.understanding.spelling import Changes, Speller
+from querybag.understanding.spelling.speller import Changes, Speller
+from querybag.understanding.spelling.vocabulary import Vocabulary
 from querybag.understanding.synonyms import Synonym
 from querybag.understanding.table import QueryTable
-from querybag.understanding.vocabulary import Vocabulary
 from querybag.understanding.words import TitleWords
 
 DEFAULT_BLEND = [1.0, 1.0, 0.3, 0.5]

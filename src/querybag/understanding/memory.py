@@ -15,8 +15,8 @@ from querybag.text.analyzer import Token
 from querybag.understanding.adoption import Adopted
 from querybag.understanding.bridge import Bridge
 from querybag.understanding.classes import Classes
+from querybag.understanding.spelling.vocabulary import Vocabulary
 from querybag.understanding.synonyms import Synonyms
-from querybag.understanding.vocabulary import Vocabulary
 
 LINK_SLACK = 3  # members that a bag counts as having besides its own
 

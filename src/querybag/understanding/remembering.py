@@ -26,8 +26,8 @@ from querybag.understanding.classes import Classes, equivalent_pairs
 from querybag.understanding.equivalence import signature
 from querybag.understanding.interpreter import CatalogLessons
 from querybag.understanding.memory import Memory, gram_rarity, link_weights, query_grams
+from querybag.understanding.spelling.typos import TypoFinder
 from querybag.understanding.synonyms import Synonyms
-from querybag.understanding.typos import TypoFinder
 
 HALF_TRUST_EVIDENCE = 2.0  # a bag with this much evidence votes at half strength
 # Up to this many known queries, a query is compared with all. Beyond, a document speaks for its heaviest only.

@@ -13,7 +13,7 @@ from querybag.store.columns import Lookup, Strings
 from querybag.store.lists import Lists, among
 from querybag.text import grammar, terms
 from querybag.text.analyzer import Token
-from querybag.understanding.vocabulary import Vocabulary
+from querybag.understanding.spelling.vocabulary import Vocabulary
 
 MAX_WORDS = 3
 MAX_TARGETS = 3

@@ -16,11 +16,11 @@ from querybag.encoders.tower import attribute_values
 from querybag.finetune.fitting import Fitter
 from querybag.finetune.lessons import Lessons, Material
 from querybag.finetune.tower import train_tower
-from querybag.pipeline.checkpoints import Block, Checkpoints
-from querybag.pipeline.corpus import Corpus
-from querybag.pipeline.drafting import Draft, Drafter
-from querybag.pipeline.embedding import digest_of, name_space
-from querybag.pipeline.picturing import Pictures
+from querybag.learning.corpus import Corpus
+from querybag.pipeline.embedding.checkpoints import Block, Checkpoints
+from querybag.pipeline.embedding.drafting import Draft, Drafter
+from querybag.pipeline.embedding.picturing import Pictures
+from querybag.pipeline.embedding.space import digest_of, name_space
 from querybag.retrieval.documents import embedded_text
 from querybag.schema.errors import InputError
 from querybag.schema.reports import InputReport

@@ -13,7 +13,7 @@ from querybag.store.columns import Lookup
 from querybag.store.lists import among
 from querybag.text import terms
 from querybag.text.analyzer import Token, stem
-from querybag.understanding.vocabulary import Vocabulary
+from querybag.understanding.spelling.vocabulary import Vocabulary
 
 TELLING_SHARE = 0.25  # how much of a word's bags must have the near word
 # A catalog word is a slip if several queries have it, their bags do not, and they have one that is near it.

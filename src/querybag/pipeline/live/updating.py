@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from querybag.encoders.space import TowerEncoder
 from querybag.inputs.catalog import Catalog, Fields, read_changes
 from querybag.inputs.sources import Source
-from querybag.pipeline.embedding import embed
+from querybag.pipeline.embedding.space import embed
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress
 from querybag.schema.reports import Update

@@ -18,9 +18,9 @@ from querybag.intent.phrases import phrases_of
 from querybag.intent.suggestions import Suggestions
 from querybag.intent.tagging import Spans, fit_tagger
 from querybag.intent.taxonomy import Taxonomy
-from querybag.pipeline.choosing import best_blend, best_ranker, is_worse, window
-from querybag.pipeline.corpus import Corpus
-from querybag.pipeline.precomputing import head_of
+from querybag.learning.choosing import best_blend, best_ranker, is_worse, window
+from querybag.learning.corpus import Corpus
+from querybag.learning.precomputing import head_of
 from querybag.ranking.fitting import Example, fit_ranker
 from querybag.ranking.ranker import Ranker
 from querybag.ranking.tier import Tier
@@ -38,8 +38,8 @@ from querybag.understanding.interpreter import DEFAULT_BLEND, CatalogLessons, Qu
 from querybag.understanding.memory import Memory
 from querybag.understanding.names import Names
 from querybag.understanding.remembering import Rememberer
+from querybag.understanding.spelling.vocabulary import Vocabulary
 from querybag.understanding.teaching import Teacher
-from querybag.understanding.vocabulary import Vocabulary
 from querybag.understanding.words import TitleWords
 
 FIT_END, CHOICE_END = 0.75, 0.85  # places in the feedback; what lies beyond is only for the report

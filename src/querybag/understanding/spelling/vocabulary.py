@@ -13,7 +13,7 @@ from querybag.schema.memo import Memo
 from querybag.store.columns import Lookup, Strings, offsets_of
 from querybag.text.folding import fold
 from querybag.text.terms import key_of, keys_of
-from querybag.understanding.slips import code_points, near_words
+from querybag.understanding.spelling.slips import code_points, near_words
 
 MAX_NEAR = 12
 MAX_GENERAL, MAX_GENERAL_OFFERED = 200_000, 40_000  # of a language's commonest words

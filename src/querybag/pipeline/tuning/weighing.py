@@ -8,7 +8,7 @@ import numpy as np
 from querybag.evaluation.cases import Case
 from querybag.evaluation.metrics import ndcg
 from querybag.intent.softmax import fit_softmax
-from querybag.pipeline.choosing import mean_ndcg, window
+from querybag.learning.choosing import mean_ndcg, window
 from querybag.ranking.tier import Tier
 from querybag.schema.progress import Progress, tracked
 from querybag.search.searcher import Searcher

@@ -1,7 +1,7 @@
 """`forget`: erase people's events, or documents with all that names them. The next `train` never had them."""
 
+from querybag.pipeline.live.updating import delete
 from querybag.pipeline.publishing import publishing
-from querybag.pipeline.updating import delete
 from querybag.retrieval.generation import compacted
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress

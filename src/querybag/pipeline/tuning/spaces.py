@@ -9,11 +9,11 @@ import numpy as np
 
 from querybag.bags.feedback import Feedback
 from querybag.intent.tagging import Spans
-from querybag.pipeline.checkpoints import Block
-from querybag.pipeline.choosing import is_worse, mean_ndcg
-from querybag.pipeline.drafting import Draft, Drafter
-from querybag.pipeline.learning import Fitted, Learner
-from querybag.pipeline.picturing import Pictures
+from querybag.learning.choosing import is_worse, mean_ndcg
+from querybag.learning.learner import Fitted, Learner
+from querybag.pipeline.embedding.checkpoints import Block
+from querybag.pipeline.embedding.drafting import Draft, Drafter
+from querybag.pipeline.embedding.picturing import Pictures
 from querybag.schema.errors import ConfigError
 from querybag.schema.reports import InputReport, Trial
 from querybag.schema.settings import Settings
@@ -49,7 +49,7 @@ class SpaceChooser:
         settings, is_both = self._settings, self._settings.finetune.sides == "both"
         if not (is_both or self.has_towers):
             return fitted(plain)
-        from querybag.pipeline.tuning import SpaceTuner
+        from querybag.pipeline.tuning.tuner import SpaceTuner
 
         start, tuner = time.monotonic(), SpaceTuner(drafter, feedback)
         tuned = tuner.both_sides(plain) if is_both else plain

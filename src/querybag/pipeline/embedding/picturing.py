@@ -17,7 +17,7 @@ from querybag.encoders.pictures import PictureEncoder, picture_name, picture_pat
 from querybag.encoders.space import Gallery
 from querybag.inputs.catalog import Catalog
 from querybag.inputs.sources import Source
-from querybag.pipeline.checkpoints import Block, Checkpoints
+from querybag.pipeline.embedding.checkpoints import Block, Checkpoints
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress
 from querybag.schema.reports import InputReport, Problem

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from querybag.evaluation.sheets import as_text
+from querybag.reporting.sheets import as_text
 from querybag.schema.reports import Evaluation
 
 

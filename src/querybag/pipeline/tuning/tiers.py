@@ -12,10 +12,10 @@ import numpy as np
 from querybag.bags.feedback import Feedback
 from querybag.encoders.model_files import export_in, is_cross_encoder, source_folder
 from querybag.encoders.packing import Packed
-from querybag.pipeline.checkpoints import Checkpoints
-from querybag.pipeline.installing import install_model
-from querybag.pipeline.learning import FIT_END, Fitted, Learner
-from querybag.pipeline.weighing import shared, weighed
+from querybag.learning.learner import FIT_END, Fitted, Learner
+from querybag.pipeline.embedding.checkpoints import Checkpoints
+from querybag.pipeline.embedding.installing import install_model
+from querybag.pipeline.tuning.weighing import shared, weighed
 from querybag.ranking.tier import QUERY_ENCODER, Reranker, Tier
 from querybag.schema.errors import ConfigError, InputError
 from querybag.schema.progress import Progress
@@ -85,7 +85,7 @@ class _TierLearner:
     def _tune_queries(self, asked: Tier, feedback: Feedback, folder: Path) -> None:
         from querybag.finetune.encoder import tune_encoder
         from querybag.finetune.fitting import Fitter
-        from querybag.pipeline.tuning import lessons_of, with_bags
+        from querybag.pipeline.tuning.tuner import lessons_of, with_bags
 
         settings = self._corpus.generation.settings
         lessons = with_bags(lessons_of(self._corpus, feedback, FIT_END))
@@ -94,7 +94,7 @@ class _TierLearner:
     def _tune_pairs(self, asked: Tier, feedback: Feedback, settings: EncoderSettings, folder: Path) -> None:
         from querybag.finetune.cross import Page, tune_cross_encoder
         from querybag.finetune.fitting import Fitter
-        from querybag.pipeline.tuning import lessons_of
+        from querybag.pipeline.tuning.tuner import lessons_of
 
         ranker, ids, pages = self._searcher.snapshot.model.ranker, self._corpus.ids, []
         for case, query, rows, example in self._windows:

@@ -5,7 +5,7 @@ from functools import partial
 from querybag.engines.connection import SCROLL_SIZE, Connection
 from querybag.engines.naming import Naming
 from querybag.inputs.catalog import Catalog, read_again
-from querybag.pipeline.updating import Changes, delete, store_changes
+from querybag.pipeline.live.updating import Changes, delete, store_changes
 from querybag.schema.errors import InputError
 from querybag.schema.progress import Progress, silent, tracked
 from querybag.schema.reports import Synced

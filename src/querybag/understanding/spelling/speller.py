@@ -17,7 +17,7 @@ from querybag.text.folding import fold
 from querybag.text.quantities import UNITS
 from querybag.text.terms import key_of
 from querybag.understanding.memory import Memory
-from querybag.understanding.vocabulary import Vocabulary
+from querybag.understanding.spelling.vocabulary import Vocabulary
 
 # All costs are negative log probabilities. Raising one makes that kind of correction rarer.
 SPLIT_COST = 2.0

@@ -10,9 +10,9 @@ import numpy as np
 from querybag.encoders.encoder import Encoder
 from querybag.encoders.space import open_space
 from querybag.inputs.catalog import Catalog
-from querybag.pipeline.checkpoints import Checkpoints
-from querybag.pipeline.corpus import Corpus, vectors_of
-from querybag.pipeline.embedding import Embedder, digest_of, embed, embed_here
+from querybag.learning.corpus import Corpus, vectors_of
+from querybag.pipeline.embedding.checkpoints import Checkpoints
+from querybag.pipeline.embedding.space import Embedder, digest_of, embed, embed_here
 from querybag.retrieval.documents import embedded_text
 from querybag.retrieval.generation import Generation, in_space, make_generation
 from querybag.schema.errors import InputError

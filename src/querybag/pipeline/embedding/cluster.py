@@ -14,8 +14,8 @@ import polars as pl
 
 from querybag.bags.counting import Counter, Counting, Counts, Part
 from querybag.encoders.encoder import Encoder
-from querybag.pipeline.checkpoints import Block
-from querybag.pipeline.embedding import Embedder, embed_block, embed_here
+from querybag.pipeline.embedding.checkpoints import Block
+from querybag.pipeline.embedding.space import Embedder, embed_block, embed_here
 from querybag.schema.errors import ClusterError, needing
 
 TASK_TEXTS = 1024  # a few seconds of one core: what is lost with a worker

@@ -11,8 +11,8 @@ import numpy as np
 from querybag.encoders.encoder import Encoder
 from querybag.encoders.space import TowerEncoder
 from querybag.inputs.catalog import Catalog, Fields
-from querybag.pipeline.checkpoints import Block, Checkpoints
-from querybag.pipeline.installing import install_encoder
+from querybag.pipeline.embedding.checkpoints import Block, Checkpoints
+from querybag.pipeline.embedding.installing import install_encoder
 from querybag.retrieval.documents import embedded_text
 from querybag.schema.progress import Progress
 from querybag.schema.settings import Settings

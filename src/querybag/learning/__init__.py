@@ -1,0 +1,1 @@
+"""Feedback to a model: fit it, choose among the options, and report on what was held out."""

@@ -1,0 +1,1 @@
+"""The small writes to a published index."""

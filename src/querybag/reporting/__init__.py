@@ -1,0 +1,1 @@
+"""What was found, as files: HTML pages, CSV lists and TREC runs."""
