@@ -7,10 +7,10 @@ import psutil
 import pytest
 
 import querybag
-from querybag.index import asking
+from querybag.index import asking, batches
 from tests import market
 
-QUERIES = [f"{row['query']}{limit}" for limit in ("", " under $50") for row in market.LOG[:50]]
+QUERIES = [f"{row['query']}{limit}" for limit in ("", " under $50", " cheap") for row in market.LOG[:50]]
 SHAPED = {"k": 3, "facets": ["brand"], "highlight": True, "explain": True, "filter": {"price": {"gte": 1}}}
 
 
@@ -34,7 +34,7 @@ def test_a_helpers_answers_are_the_callers_own(busy, monkeypatch, call, unpacker
 
     def unpacked(said):
         helped.append(unpack(said))
-        if len(helped) > len(QUERIES) % 32:
+        if len(helped) > len(QUERIES) % batches.CHUNK:
             two_chunks.set()
         return helped[-1]
 
@@ -43,6 +43,15 @@ def test_a_helpers_answers_are_the_callers_own(busy, monkeypatch, call, unpacker
     assert found == expected and any(found[-1] is own for own in helped)
     last, meant = (getattr(results[-1], "understanding", results[-1]) for results in (found, expected))
     assert np.array_equal(last.vector, meant.vector) and last.clauses == meant.clauses
+
+
+@pytest.mark.parametrize("mode", ["best", "semantic", "base", "keyword"])
+def test_queries_taken_together_get_what_each_gets_alone(either, mode):
+    queries = [*dict.fromkeys(QUERIES[:20] + QUERIES[50:55]), "", "?", "lapptop", "lapptop", "qzxv wkj"]
+    found = either.search_many(queries, mode=mode)
+    for query, results in zip(queries, found, strict=True):
+        alone = either.search(query, mode=mode)
+        assert results == alone and np.array_equal(results.understanding.vector, alone.understanding.vector)
 
 
 def test_a_mistake_is_raised_by_the_caller_and_no_helper_is_left(busy):

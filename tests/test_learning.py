@@ -35,15 +35,21 @@ def test_the_held_out_table_is_on_queries_that_the_model_never_saw(learned):
 
 
 def test_random_labels_earn_no_credit(build):
-    assert build(judgments=shuffled(shop.TRAIN)).training.held_out.metrics["best"]["ndcg@10"] < 0.12
+    training = build(judgments=shuffled(shop.TRAIN)).training
+    assert training.held_out.metrics["best"]["ndcg@10"] < 0.12
+    assert "ids are the catalog's" in training.warnings[0]
+
+
+def test_sound_feedback_gets_no_warning(learned, busy):
+    assert learned.training.warnings == busy.training.warnings == []
 
 
 def test_a_learned_ranker_that_loses_is_not_used(build, monkeypatch):
-    from querybag.pipeline import learning
+    from querybag.learning import learner
     from querybag.ranking.ranker import Ranker, Trees
 
     backwards = Ranker("learned", -Ranker.of_formula("default").weights, Trees.of([]))
-    monkeypatch.setattr(learning, "fit_ranker", lambda *_: backwards)
+    monkeypatch.setattr(learner, "fit_ranker", lambda *_: backwards)
     index = build(judgments=shop.TRAIN)
     assert index.training.ranker in columns.FORMULAS
     assert ndcg(index) > 0.8

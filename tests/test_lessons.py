@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from querybag.finetune.fitting import Fitter
+from querybag.finetune.lessons import Lessons
 from querybag.finetune.losses import Losses
 from querybag.finetune.negatives import Negatives
 from querybag.learning.corpus import Corpus
-from querybag.pipeline.tuning.tuner import lessons_of
 from querybag.schema.progress import silent
 from querybag.schema.settings import TuningSettings
 from querybag.store.ledger import read_evidence
@@ -31,7 +31,7 @@ def lessons_in(index):
     snapshot = index._searcher().snapshot
     corpus = Corpus.of(snapshot.generation, [], snapshot.encoder)
     with index._store.database() as database:
-        return lessons_of(corpus, corpus.feedback(read_evidence(database, 10)), 1.0)
+        return Lessons.of(corpus, corpus.feedback(read_evidence(database, 10)), 1.0)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def lessons(tmp_path_factory, config):
 
 def drawn(lessons, kind, query):
     rows = Negatives(lessons, kind).draw(np.full(2000, lessons.queries.index(query)), np.random.default_rng(0))
-    return {lessons.material.ids[row] for row in rows}
+    return {lessons.corpus.ids[row] for row in rows}
 
 
 @pytest.mark.parametrize("kind", ["random", "mined", "attributes"])
@@ -67,7 +67,7 @@ def test_attribute_negatives_have_another_value_than_the_bag_agrees_on(lessons):
 
 @pytest.mark.parametrize(("loss", "sides"), [("mnrl", "both"), ("softmax", "both"), ("softmax", "query")])
 def test_a_batch_never_pushes_a_query_from_its_equivalents_member(loss, sides, lessons):
-    ids, rows = lessons.material.ids, np.array([lessons.queries.index(query) for query in ("red drill", "drills red")])
+    ids, rows = lessons.corpus.ids, np.array([lessons.queries.index(query) for query in ("red drill", "drills red")])
     one_hot = torch.eye(len(ids))
     queries = torch.zeros((2, len(ids))).add(len(ids) ** -0.5).requires_grad_()
     losses = Losses(None, lessons, TuningSettings(loss, sides), lambda own: one_hot[own])

@@ -12,8 +12,8 @@ import querybag
 from querybag import EncoderError
 from querybag.encoders.cross import CrossEncoder
 from querybag.finetune import cross
-from querybag.pipeline import weighing
 from querybag.pipeline.embedding.installing import install_model
+from querybag.pipeline.tuning import weighing
 from querybag.schema.settings import EncoderSettings
 from tests import shop
 

@@ -13,7 +13,7 @@ from sentence_transformers import SentenceTransformer
 import querybag
 from querybag import ConfigError, InputError
 from querybag.encoders.encoder import Encoder
-from querybag.pipeline import learning
+from querybag.learning import learner
 from querybag.pipeline.embedding.installing import install_encoder
 from querybag.pipeline.tuning.tuner import SPACE_END
 from querybag.schema.settings import EncoderSettings
@@ -70,13 +70,13 @@ def test_both_sides_make_a_new_space_and_a_model_that_sentence_transformers_load
 
 
 def test_the_ranker_learns_only_from_queries_that_the_space_never_saw(tmp_path, monkeypatch):
-    from querybag.pipeline import tuning
+    from querybag.pipeline.tuning import tuner
 
-    taught, ranked, train_tower, window = [], [], tuning.train_tower, learning.window
+    taught, ranked, train_tower, window = [], [], tuner.train_tower, learner.window
     monkeypatch.setattr(
-        tuning, "train_tower", lambda lessons, *rest: taught.append(lessons) or train_tower(lessons, *rest)
+        tuner, "train_tower", lambda lessons, *rest: taught.append(lessons) or train_tower(lessons, *rest)
     )
-    monkeypatch.setattr(learning, "window", lambda searcher, case: ranked.append(case.query) or window(searcher, case))
+    monkeypatch.setattr(learner, "window", lambda searcher, case: ranked.append(case.query) or window(searcher, case))
     index = tuned(tmp_path, tower={"keep": "always"})
     index.train()
     seen = {*taught[0].queries, *(case.query for case in taught[0].checks)}
@@ -158,7 +158,7 @@ def test_a_dense_layer_is_part_of_the_export(tmp_path):
 def test_without_the_extra_a_tuning_names_its_install_command_before_any_work(tmp_path):
     (catalog := tmp_path / "c.jsonl").write_text(json.dumps(shop.CATALOG[0]))
     done = without_torch("querybag.build(sys.argv[1], sys.argv[2], tower=True)", tmp_path / "index", catalog)
-    assert 'pip install ".[finetune]"' in done.stderr
+    assert 'pip install "querybag[finetune]"' in done.stderr
     assert not (tmp_path / "index").exists()
 
 

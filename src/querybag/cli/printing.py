@@ -146,7 +146,7 @@ def print_training(training: Training) -> None:
         say(f"{'Kept' if trial.kept else 'Dropped'}: {trial.name}, made in {trial.seconds:.0f} s; {compared}.")
     if any(not trial.kept and trial.gains.get("semantic", 0) > 0.01 for trial in training.trials):
         say('If the vectors are what you want, set keep = "always" under [tower] or [finetune] in the config.')
-    say(training.message)
+    say(training.message, *(f"Warning: {warning}" for warning in training.warnings))
     say("Published." if training.published else "Not published.")
 
 

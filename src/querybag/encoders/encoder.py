@@ -7,7 +7,7 @@ of a large catalog never run it.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,10 +49,6 @@ class Encoder(Transformer):
         prefix = self.recipe.query_prefix
         chunks = self._chunks(self._tokenizer.encode(prefix + text), prefix)
         return _joined(chunks, [self._vectors(self._session, [ids])[0] for ids, _ in chunks])
-
-    def remembering(self) -> Callable[[str], np.ndarray]:
-        """`query`, for a caller that reads each query more than once."""
-        return lru_cache(64)(self.query)
 
     def queries(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
         return self._encode_all(self.recipe.query_prefix, texts, "Embedding queries", progress, cores())

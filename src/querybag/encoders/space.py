@@ -27,6 +27,7 @@ from querybag.store.vectors import BLOCK, Vectors
 from querybag.text.terms import keys_of
 
 TOWER_FOLDER, GALLERY_FOLDER = "tower", "gallery"
+ONE_BY_ONE = 256  # so many queries pass the tower singly, and so get what a search gets to the bit
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,9 @@ class TowerEncoder(Encoder):
 
     def queries(self, texts: Sequence[str], progress: Progress = silent) -> np.ndarray:
         vectors = super().queries(texts, progress)
-        for start in range(0, len(texts), BLOCK):
-            rows = slice(start, start + BLOCK)
+        step = BLOCK if len(texts) > ONE_BY_ONE else 1
+        for start in range(0, len(texts), step):
+            rows = slice(start, start + step)
             vectors[rows] = self.tower.queries(vectors[rows], texts[rows])
         return vectors
 

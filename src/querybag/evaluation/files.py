@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from querybag.bags.feedback import Feedback
+from querybag.encoders.query_vectors import QueryVectors
 from querybag.engines.reading import clicks_from
 from querybag.evaluation.cases import Case, cases_of
 from querybag.evaluation.experiment import System, compare_modes
@@ -50,9 +51,18 @@ def evaluate_feedback(
         raise InputError(f"{sources}: no query has a click or a grade above 0, so there is nothing to measure.")
     if not front and (generation.rows[keys_of(ids)] < 0).all():
         raise InputError(f"{sources}: none of its ids, such as {ids[0]!r}, is in the catalog. Check the id column.")
-    evaluation = compare_modes(searcher, cases, tags, progress, front, _incumbent(runs, cases) if runs else None)
+    evaluation = compare_modes(
+        _prepared(searcher, cases, progress), cases, tags, progress, front, _incumbent(runs, cases) if runs else None
+    )
     inputs = [table.report() for table in (*tables, *runs)]
     return replace(evaluation, inputs=inputs, variants=compare_variants(evidence.events, settings))
+
+
+def _prepared(searcher: Searcher, cases: list[Case], progress: Progress) -> Searcher:
+    """With the queries encoded once for all modes."""
+    vectors = QueryVectors(searcher.snapshot.encoder)
+    vectors.encode_ahead((case.query for case in cases), progress)
+    return Searcher(searcher.snapshot, vectors)
 
 
 def _tags(tables: list[Table]) -> dict[str, list[str]]:
@@ -89,6 +99,5 @@ def evaluate_recorded(searcher: Searcher, store: Store, progress: Progress, fron
     cases = cases_of(Feedback.of(evidence, ids, [""] * len(ids), settings, pooled=False), ids, MAX_RECORDED_QUERIES)
     if not cases:
         raise InputError("Nothing to evaluate on. Give judgments or clicks, or record clicks with their query ids.")
-    return replace(
-        compare_modes(searcher, cases, {}, progress, front), variants=compare_variants(evidence.events, settings)
-    )
+    evaluation = compare_modes(_prepared(searcher, cases, progress), cases, {}, progress, front)
+    return replace(evaluation, variants=compare_variants(evidence.events, settings))

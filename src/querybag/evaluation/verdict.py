@@ -5,6 +5,10 @@ from querybag.schema.reports import Contrast, Readiness
 MIN_EFFECT, STANDARD_ERRORS = 0.3, 3.0  # in spreads over the queries: a contrast has to be beyond both
 MIN_QUERIES = 50  # with fewer, a missing contrast says nothing
 MIN_HEADROOM, MIN_GAIN = 0.03, 0.005
+SCATTERED = (
+    "A query's relevant documents are no nearer to it, or to each other, than another query's are. "
+    "Check that the feedback's ids are the catalog's, and that the encoder knows the language."
+)
 
 
 def verdict_on(found: Readiness) -> tuple[str, list[str]]:
@@ -29,11 +33,8 @@ def verdict_on(found: Readiness) -> tuple[str, list[str]]:
 
 def _decided(found: Readiness) -> tuple[str, str]:
     pilot = found.pilot
-    if found.queries >= MIN_QUERIES and not (_is_clear(found.against_random) or _is_clear(found.to_query)):
-        return "skip", (
-            "A query's relevant documents are no nearer to it, or to each other, than another query's are. "
-            "Check that the feedback's ids are the catalog's, and that the encoder knows the language."
-        )
+    if is_scattered(found.queries, found.against_random, found.to_query):
+        return "skip", SCATTERED
     if pilot is None:
         return "pilot", "There is too little feedback to measure a gain. Gather some for a few hundred queries."
     gain = pilot.gain
@@ -45,6 +46,10 @@ def _decided(found: Readiness) -> tuple[str, str]:
     if gain.low > 0 and gain.mean >= MIN_GAIN:
         return "go", said
     return "pilot", f"{said} That may be chance: build with all of it, and read the held-out report."
+
+
+def is_scattered(queries: int, against_random: Contrast | None, to_query: Contrast | None) -> bool:
+    return queries >= MIN_QUERIES and not (_is_clear(against_random) or _is_clear(to_query))
 
 
 def _is_clear(contrast: Contrast | None) -> bool:

@@ -33,7 +33,7 @@ class Page(NamedTuple):
 def tune_cross_encoder(
     lessons: Lessons, pages: Sequence[Page], settings: EncoderSettings, epochs: int, fitter: Fitter, folder: Path
 ) -> None:
-    source, material = source_folder(settings.name, trainable=True), lessons.material
+    source, corpus = source_folder(settings.name, trainable=True), lessons.corpus
     (model, tokenizer), recipe = load_cross_encoder(source), recipe_of(source, settings)
     bags = {query: row for row, query in enumerate(lessons.queries)}
     checked = {case.query for case in lessons.checks[:MAX_CHECKS] if case.query not in bags and epochs > 1}
@@ -42,7 +42,7 @@ def tune_cross_encoder(
     steps = -(-len(taught) // BATCH)
 
     def scores(pages: Sequence[tuple[str, np.ndarray]]) -> tuple[torch.Tensor, ...]:
-        pairs = [(query, material.texts[row]) for query, rows in pages for row in rows]
+        pairs = [(query, lessons.texts[row]) for query, rows in pages for row in rows]
 
         def run(places: np.ndarray) -> torch.Tensor:
             sides = map(list, zip(*(pairs[place] for place in places), strict=True))
@@ -57,7 +57,7 @@ def tune_cross_encoder(
     def choices(page: Page, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Some of its documents, and their shares of the gain."""
         rows = random.permutation(page.rows)
-        gains = np.array([page.case.gains.get(material.ids[row], 0.0) for row in rows])
+        gains = np.array([page.case.gains.get(corpus.ids[row], 0.0) for row in rows])
         barred = lessons.barred[[bags[page.case.query]]].indices if page.case.query in bags else []
         places = np.append(np.flatnonzero(gains)[:MEMBERS], np.flatnonzero((gains == 0) & ~np.isin(rows, barred)))
         return rows[places[:CHOICES]], gains[places[:CHOICES]] / gains[places[:CHOICES]].sum()
@@ -73,7 +73,7 @@ def tune_cross_encoder(
     def score() -> float:
         found = zip(checks, scores([(page.query, page.rows) for page in checks]), strict=True)
         orders = ((page.case, page.rows[own.argsort(descending=True).cpu().numpy()]) for page, own in found)
-        return float(np.mean([ndcg(case, [material.ids[row] for row in rows]) for case, rows in orders]))
+        return float(np.mean([ndcg(case, [corpus.ids[row] for row in rows]) for case, rows in orders]))
 
     rates = [(own, RATE) for own in trainable(model)]
     key = lessons.digest(settings, epochs, [(page.query, page.rows.tolist()) for page in pages])

@@ -25,8 +25,8 @@ CHECK_TOKENS, CHECK_DEPTH = 80_000, 8  # of the documents that are embedded anew
 
 def tune_encoder(lessons: Lessons, settings: TuningSettings, fitter: Fitter, folder: Path) -> None:
     """Write the tuned model into `folder`, and where the settings ask for it, as sentence-transformers loads it."""
-    material, recipe = lessons.material, lessons.material.encoder.recipe
-    model = load_encoder(source_folder(material.generation.settings.encoder.name, trainable=True), recipe)
+    corpus, recipe = lessons.corpus, lessons.corpus.encoder.recipe
+    model = load_encoder(source_folder(corpus.generation.settings.encoder.name, trainable=True), recipe)
     model.max_seq_length = min(recipe.max_tokens, TRAINING_TOKENS)
 
     def queries(texts: Sequence[str]) -> torch.Tensor:
@@ -34,8 +34,8 @@ def tune_encoder(lessons: Lessons, settings: TuningSettings, fitter: Fitter, fol
 
     def documents(rows: np.ndarray) -> torch.Tensor:
         if settings.sides == "query":
-            return tensor(material.vectors[rows])
-        return _encode(model, [recipe.document_prefix + material.texts[row] for row in rows])
+            return tensor(corpus.vectors[rows])
+        return _encode(model, [recipe.document_prefix + lessons.texts[row] for row in rows])
 
     loss, steps = Losses(model, lessons, settings, documents).of, -(-len(lessons) // settings.batch_size)
 
@@ -73,14 +73,14 @@ def _scoring(
     documents: Callable[[np.ndarray], torch.Tensor],
 ) -> Callable[[], float]:
     """Where documents have to be embedded anew, only some checks count, among their answers and nearest documents."""
-    material, asked, answers = lessons.material, [case.query for case in lessons.checks], lessons.answers()
+    corpus, asked, answers = lessons.corpus, [case.query for case in lessons.checks], lessons.answers()
     rows = union(lessons.sample, *answers)
     if sides == "both":
-        cosines = material.encoder.queries(asked) @ material.vectors[rows].T
+        cosines = corpus.encoder.queries(asked) @ corpus.vectors[rows].T
         pools = [
             union(own[:CHECK_DEPTH], rows[top(near, CHECK_DEPTH)]) for own, near in zip(answers, cosines, strict=True)
         ]
-        tokens = np.cumsum([sum(min(len(material.texts[row]) // 3, TRAINING_TOKENS) for row in own) for own in pools])
+        tokens = np.cumsum([sum(min(len(lessons.texts[row]) // 3, TRAINING_TOKENS) for row in own) for own in pools])
         count = max(int(tokens.searchsorted(CHECK_TOKENS)), MIN_CHECKS)
         asked, rows = asked[:count], union(*pools[:count])
     return lambda: lessons.score(queries(asked).cpu().numpy(), documents(rows).cpu().numpy(), rows)

@@ -15,6 +15,8 @@ from querybag.encoders.hardware import cores
 from querybag.schema.progress import Progress
 from querybag.store.folder import flush
 
+SCALE = 20.0  # from a cosine to a logit
+BARRED = -1e4  # a logit that counts for nothing
 WARM_SHARE, PATIENCE = 0.05, 2  # of the steps; and epochs with no gain
 TEXTS_AT_ONCE = 32  # of about one length, so that little is padding
 

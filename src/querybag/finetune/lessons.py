@@ -1,6 +1,5 @@
 """What a tuning learns from: the bags of one part of the feedback, and the cases of the next to stop early on."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,12 +10,13 @@ from xxhash import xxh3_128
 from querybag.bags.bags import Bags
 from querybag.bags.feedback import Feedback
 from querybag.bags.weighing import make_bags
-from querybag.encoders.encoder import Encoder
 from querybag.evaluation.cases import Case, cases_of
 from querybag.evaluation.metrics import ndcg
+from querybag.learning.corpus import Corpus
+from querybag.retrieval.documents import embedded_text
 from querybag.retrieval.generation import Generation
 from querybag.store.columns import Lookup
-from querybag.store.vectors import Vectors, top
+from querybag.store.vectors import top
 from querybag.text.analyzer import analyze
 from querybag.text.terms import family, keys_of
 from querybag.understanding.classes import equivalent_pairs
@@ -30,23 +30,12 @@ SAMPLE = 65_536  # documents that stand for a larger catalog
 
 
 @dataclass(frozen=True)
-class Material:
-    """The documents, listed and then departed, as the space that is to be improved has them."""
-
-    generation: Generation
-    ids: list[str]
-    fields: Sequence[dict[str, Any]]
-    texts: list[str]
-    vectors: Vectors
-    labels: Any  # a SciPy matrix of documents x values
-    encoder: Encoder
-
-
-@dataclass(frozen=True)
 class Lessons:
     """The matrices are SciPy's, of queries x documents."""
 
-    material: Material
+    corpus: Corpus  # as the space that is to be improved has it
+    fields: list[dict[str, Any]]  # of each document
+    texts: list[str]
     until: float  # the place in the feedback up to which it has been used; 0 if it has no bag
     queries: list[str]
     vectors: np.ndarray  # of the queries
@@ -59,21 +48,24 @@ class Lessons:
     sample: np.ndarray  # listed documents, ascending
 
     @classmethod
-    def of(cls, material: Material, feedback: Feedback, until: float) -> Self:
-        generation, ids = material.generation, material.ids
+    def of(cls, corpus: Corpus, feedback: Feedback, until: float) -> Self:
+        generation, ids = corpus.generation, corpus.ids
         checks = cases_of(feedback.between(until - CHECK_SHARE, until), ids, MAX_CHECKS)
         checks = checks if len(checks) >= MIN_CHECKS else []
         taught = feedback.between(0, until - CHECK_SHARE * bool(checks))
-        bags = make_bags(taught, ids, material.vectors, generation.settings.half_life_days)
-        vectors = material.encoder.queries(list(bags.queries))
+        bags = make_bags(taught, ids, corpus.vectors, generation.settings.half_life_days)
+        vectors = corpus.encoder.queries(list(bags.queries))
         rows = np.sort(top(bags.evidence, MAX_QUERIES))
         places = Lookup.of_rows(keys_of(ids))[bags.keys]
         placed = csr_array((np.ones(len(places)), (np.arange(len(places)), places)), (bags.members.width, len(ids)))
         barred = (_equivalence(bags, vectors, generation)[rows] @ bags.members.matrix() @ placed).astype(bool)
         irrelevant = replace(bags.grades, weights=(bags.grades.weights == 0).astype(np.float32)).matrix()
         random = np.random.default_rng(generation.settings.seed)
+        fields = generation.fields_of(np.arange(len(generation))) + [document.fields for document in corpus.departed]
         return cls(
-            material,
+            corpus,
+            fields,
+            [embedded_text(own, generation.settings) for own in fields],
             until if len(rows) else 0.0,
             bags.queries.take(rows),
             vectors[rows],
@@ -97,18 +89,18 @@ class Lessons:
 
     def answers(self) -> list[np.ndarray]:
         """For each check, the documents that are relevant."""
-        rows = Lookup.of_rows(keys_of(self.material.ids))
+        rows = Lookup.of_rows(keys_of(self.corpus.ids))
         return [rows[keys_of(id_ for id_, gain in case.gains.items() if gain > 0)] for case in self.checks]
 
     def score(self, queries: np.ndarray, documents: np.ndarray, rows: np.ndarray) -> float:
         """nDCG@10 of the first checks, given their vectors and those of the documents `rows`."""
-        cases, ids = self.checks[: len(queries)], self.material.ids
+        cases, ids = self.checks[: len(queries)], self.corpus.ids
         found = ([ids[row] for row in rows[top(own, 10, -np.inf)]] for own in queries @ documents.T)
         return float(np.average(list(map(ndcg, cases, found)), weights=[case.weight**0.5 for case in cases]))
 
     def digest(self, *more: object) -> str:
-        digest = xxh3_128(repr((more, self.queries, self.material.generation.space)).encode())
-        for part in (self.members.indices, self.members.data, self.material.vectors.codes):
+        digest = xxh3_128(repr((more, self.queries, self.corpus.generation.space)).encode())
+        for part in (self.members.indices, self.members.data, self.corpus.vectors.codes):
             digest.update(np.ascontiguousarray(part).data)
         return digest.hexdigest()
 

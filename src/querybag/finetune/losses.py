@@ -8,15 +8,13 @@ import torch
 from sentence_transformers import util
 from sentence_transformers.sentence_transformer import losses
 
-from querybag.finetune.fitting import quick_precision, tensor
+from querybag.finetune.fitting import BARRED, SCALE, quick_precision, tensor
 from querybag.finetune.lessons import Lessons
 from querybag.finetune.negatives import Negatives
 from querybag.schema.settings import TuningSettings
 from querybag.store.lists import among, union
 
-SCALE = 20.0  # of the logits
 MARGIN = 0.1  # of a triplet, in cosine
-BARRED = -1e4  # a logit that counts for nothing
 
 
 class Losses:

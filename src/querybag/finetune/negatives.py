@@ -31,7 +31,7 @@ class Negatives:
 
     def _nearest(self) -> Iterator[np.ndarray]:
         lessons = self._lessons
-        documents = lessons.material.vectors[lessons.sample]
+        documents = lessons.corpus.vectors[lessons.sample]
         for start in range(0, len(lessons), _QUERIES_AT_ONCE):
             for row, cosines in enumerate(lessons.vectors[start : start + _QUERIES_AT_ONCE] @ documents.T, start):
                 yield self._allowed(row, lessons.sample[top(cosines, DEPTH, -np.inf)])
@@ -44,7 +44,7 @@ class Negatives:
 
         One that is as like it is probably relevant too, and only has no feedback.
         """
-        lessons, vectors = self._lessons, self._lessons.material.vectors
+        lessons, vectors = self._lessons, self._lessons.corpus.vectors
         centroid, members = lessons.centroids[row], _entries(lessons.members, row)
         typical = float(np.median(unit_rows(vectors[members]) @ centroid))
         # A member pulls the centroid to itself, most of all in a bag of one.
@@ -53,8 +53,8 @@ class Negatives:
 
     def _conflicting(self, row: int, near: np.ndarray) -> np.ndarray:
         """Near ones with another brand, colour or category than the one that the bag agrees on."""
-        lessons, labels = self._lessons, self._lessons.material.labels
-        field = lessons.material.generation.statistics.values.field
+        lessons, labels = self._lessons, self._lessons.corpus.labels
+        field = lessons.corpus.generation.statistics.values.field
         shares = (lessons.members[[row]] @ labels).tocoo()
         theirs = labels[near].tocoo()
         agreed = np.isin(field[theirs.col], field[shares.col[shares.data >= AGREED_SHARE]])

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from querybag.encoders.model_files import convert, read_json, source_folder
 from querybag.encoders.pictures import pixels_of, read_picture
-from querybag.finetune.fitting import Fitter, device, quick_precision, tensor
+from querybag.finetune.fitting import SCALE, Fitter, device, quick_precision, tensor
 from querybag.finetune.lessons import Lessons
 from querybag.finetune.models import LOADING, exported, quietly
 from querybag.schema.errors import EncoderError
@@ -20,7 +20,7 @@ from querybag.store.vectors import unit_rows
 
 # A product fills its picture, so half the usual 224 pixels are enough, at a quarter of the time. These take any size.
 SMALL_SIZE, _ANY_SIZE = 112, ("dinov2", "resnet", "convnext")
-EPOCHS, BATCH, MAX_PICTURES, RATE, HEAD_RATE, SCALE = 3, 64, 10_000, 5e-5, 3e-3, 20.0
+EPOCHS, BATCH, MAX_PICTURES, RATE, HEAD_RATE = 3, 64, 10_000, 5e-5, 3e-3
 _LAYER = re.compile(r".*?layers?\.\d+\.")
 
 
@@ -70,7 +70,7 @@ class PictureModel(torch.nn.Module):
             own.requires_grad_() for name, own in self.named_parameters() if name.startswith(tuple(names[-layers:]))
         ]
         rows = np.random.default_rng(fitter.seed).permutation(list(paths))[:MAX_PICTURES]
-        wanted = lessons.material.vectors[rows] + unit_rows(lessons.members.T.tocsr()[rows] @ lessons.vectors)
+        wanted = lessons.corpus.vectors[rows] + unit_rows(lessons.members.T.tocsr()[rows] @ lessons.vectors)
         wanted, mean = unit_rows(wanted - wanted.mean(axis=0)), features[rows].mean(axis=0, dtype=np.float32)
         known = features[rows] - mean
         start = np.linalg.solve(known.T @ known + np.eye(len(mean)), known.T @ wanted)

@@ -16,7 +16,7 @@ from torch.nn import Parameter
 from torch.nn.functional import cross_entropy, embedding_bag, normalize
 
 from querybag.encoders.tower import Layer, Parts, Tower, attribute_values, product_parts, word_parts
-from querybag.finetune.fitting import Fitter, quick_precision, tensor
+from querybag.finetune.fitting import BARRED, SCALE, Fitter, quick_precision, tensor
 from querybag.finetune.lessons import SAMPLE, Lessons
 from querybag.store.columns import Lookup
 from querybag.store.lists import union
@@ -24,6 +24,7 @@ from querybag.store.vectors import Vectors
 from querybag.text.analyzer import analyze
 from querybag.text.terms import keys_of
 from querybag.understanding.bridge import whitening
+from querybag.understanding.composing import phrase_of
 
 MAX_ROWS = 2**16
 BALANCES, DEFAULT_BALANCE = (0.5, 0.7, 1.0, 1.4, 2.0, 3.0), 1.0  # the length of a text's vector, beside its words' 1
@@ -31,7 +32,7 @@ PICTURE_SHARE = 1.1  # beside both together; with more, a picture outweighs what
 EPOCHS, STEPS = 4, 30  # longer fits the catalog's own phrases, and finds less
 BATCH, REAL_QUERIES = 1024, 384
 TABLE_RATE, LAYER_RATE, PICTURE_RATE = 3e-4, 3e-4, 1e-3
-SCALE, RIDGE, PICTURE_RIDGE, BARRED = 20.0, 1.0, 15.0, -1e4
+RIDGE, PICTURE_RIDGE = 1.0, 15.0
 MAX_PHRASES, PHRASES_EACH, PHRASE_WORDS, LEADING_WORDS = 24_000, 6, (2, 5), 30
 
 
@@ -53,22 +54,22 @@ class _Trainer:
     def __init__(
         self, lessons: Lessons, attributes: list[str], pictures: np.ndarray, random: np.random.Generator
     ) -> None:
-        material, language = lessons.material, lessons.material.generation.settings.language
+        corpus, language = lessons.corpus, lessons.corpus.generation.settings.language
         self._lessons, self._attributes, self._language, self._pictures = lessons, attributes, language, pictures
-        values = [attribute_values(fields, attributes) for fields in material.fields]
-        phrases, self._sources = _phrases(material.texts, values, lessons.sample, random)
+        values = [attribute_values(fields, attributes) for fields in lessons.fields]
+        phrases, self._sources = _phrases(lessons.texts, values, lessons.sample, random)
         self.steps = min(STEPS, len(phrases) // 100 + 1)
 
         # The queries are the real ones, then the phrases, then the checks.
         made = [*phrases, *(case.query for case in lessons.checks)]
-        self._asked = np.concatenate([lessons.vectors, material.encoder.queries(made)])
-        words = [product_parts(text, own, language) for text, own in zip(material.texts, values, strict=True)]
+        self._asked = np.concatenate([lessons.vectors, corpus.encoder.queries(made)])
+        words = [product_parts(text, own, language) for text, own in zip(lessons.texts, values, strict=True)]
         asked = [word_parts(analyze(text, language)) for text in (*lessons.queries, *made)]
         self.parts = _parts(words, asked[: len(lessons)])
         self._words, self._asked_words = (self.parts.of(own).matrix() for own in (words, asked))
 
         self._has_picture = np.count_nonzero(pictures, axis=1) > 0
-        self._text = _evened(material.vectors[lessons.sample])
+        self._text = _evened(corpus.vectors[lessons.sample])
         self._picture = Layer(
             np.zeros(pictures.shape[1], np.float32), np.zeros((pictures.shape[1], len(self._text.mean)), np.float32)
         )
@@ -145,7 +146,7 @@ class _Trainer:
         return self._out(self.balance * vectors + self._summed(self._asked_words[rows]))
 
     def _described(self, rows: np.ndarray) -> torch.Tensor:
-        vectors = tensor(self._text(self._lessons.material.vectors[rows])) @ self._text_layer
+        vectors = tensor(self._text(self._lessons.corpus.vectors[rows])) @ self._text_layer
         return self.balance * vectors + self._summed(self._words[rows])
 
     def _products(self, rows: np.ndarray) -> torch.Tensor:
@@ -194,8 +195,5 @@ def _phrases(
     for number, row in enumerate(sources):
         words = texts[row].lower().split(maxsplit=LEADING_WORDS)[:LEADING_WORDS]
         words += [own for _, value in values[row] if (own := value.lower()) not in texts[row].lower()]
-        size = int(random.integers(PHRASE_WORDS[0], PHRASE_WORDS[1] + 1))
-        start = int(random.integers(max(len(words) - size, 0) + 1))
-        places = range(len(words))[start : start + size] if number % 2 else random.permutation(len(words))[:size]
-        phrases.append(" ".join(words[place] for place in sorted(places)))
+        phrases.append(phrase_of(words, PHRASE_WORDS, random, is_run=bool(number % 2)))
     return phrases, sources

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -20,6 +19,7 @@ from querybag.schema.requests import Options, Request, checked_count, checked_qu
 from querybag.schema.results import Bag, Comparison, Explanation, Hit, Results, Understanding
 from querybag.schema.settings import ENGINE_MODES, MAX_FACET_SIZE, MAX_RESULTS, MODES
 from querybag.search import likeness, recalling
+from querybag.search.batch import Batch
 from querybag.search.following import Follower
 from querybag.search.replica import Replica, is_bundle
 from querybag.search.reranking import rerank
@@ -214,8 +214,16 @@ class Asking:
     ) -> list[Result]:
         task = None if self._front or self._searcher().snapshot.lane else (self._store.path, name, arguments)
         with reporting(progress) as report:
-            ask = partial(getattr(self, name), **arguments)
-            return answered(listed_queries(queries), ask, task, unpacked, f"{name.capitalize()}ing", report)
+            listed, ask = listed_queries(queries), self._asker(name, arguments)
+            return answered(listed, ask, task, unpacked, f"{name.capitalize()}ing", report)
+
+    def _asker(self, name: str, arguments: dict[str, Any]) -> Callable[[list[str]], list[Any]]:
+        """One of the calls, for several queries at a time."""
+        if self._front or "image" in arguments:
+            return lambda queries: [getattr(self, name)(query, **arguments) for query in queries]
+        options = {key: value for key, value in arguments.items() if key != "model"}
+        batch = Batch(self._own(Request("", **options), arguments.get("model")).snapshot)
+        return lambda queries: getattr(batch, name)([Request(query, **options) for query in queries])
 
     def _own(self, request: Request, model: int | None) -> Searcher:
         """For a request that the index answers by itself."""

@@ -21,13 +21,13 @@ from querybag.schema.packing import packed
 from querybag.schema.progress import Progress
 
 Result = TypeVar("Result")
-CHUNK = 32
+CHUNK = 64  # more make larger batches for the encoder, and a longer wait for the last chunk
 QUERIES_PER_HELPER, MAX_HELPERS = 600, 15  # one takes as long to start as some hundreds of queries take
 
 
 def answered(
     queries: list[str],
-    ask: Callable[[str], Result],
+    ask: Callable[[list[str]], list[Result]],
     task: tuple[Path, str, Mapping[str, object]] | None,
     unpacked: Callable[[Any], Result],
     stage: str,
@@ -56,7 +56,7 @@ def answered(
             with suppress(IndexError):
                 waiting.popleft()
             if number not in done:
-                done[number] = list(map(ask, chunk))
+                done[number] = ask(chunk)
             progress(stage, min(CHUNK * len(done), len(queries)), len(queries))
     return [result for number in range(len(chunks)) for result in done[number]]
 
@@ -81,7 +81,7 @@ def _send(stream: IO[str], message: object) -> None:
 def help_out() -> None:
     """A helper's life. It ends with its input, so it does not outlive its parent."""
     folder, name, arguments = json.loads(sys.stdin.readline())
-    ask = getattr(querybag.open(folder), name)
+    ask = querybag.open(folder)._asker(name, arguments)
     _send(sys.stdout, "ready")
     for line in sys.stdin:
-        print(packed([ask(query, **arguments) for query in json.loads(line)]), flush=True)
+        print(packed(ask(json.loads(line))), flush=True)

@@ -11,8 +11,11 @@ from querybag.bags.counting import Counter
 from querybag.bags.feedback import Feedback
 from querybag.bags.heirs import inherited
 from querybag.encoders.encoder import Encoder
+from querybag.evaluation.cases import Case
+from querybag.evaluation.clustering import contrasts
 from querybag.retrieval.documents import language_of
 from querybag.retrieval.generation import Generation
+from querybag.schema.reports import Contrast
 from querybag.store.database import Database, StoredDocument
 from querybag.store.evidence import Evidence
 from querybag.store.vectors import BLOCK, Vectors
@@ -45,6 +48,9 @@ class Corpus:
     def feedback(self, evidence: Evidence, counter: Counter = map) -> Feedback:
         feedback = Feedback.of(evidence, self.ids, self.languages, self.generation.settings, counter=counter)
         return inherited(feedback, self.vectors, len(self.generation))
+
+    def contrasts(self, cases: Sequence[Case]) -> dict[str, Contrast | None]:
+        return contrasts(cases, self.encoder.queries([case.query for case in cases]), self.ids, self.vectors)
 
 
 def departed_from(generation: Generation, database: Database) -> list[StoredDocument]:

@@ -144,13 +144,13 @@ class Learner:
         model, generation, held_out = fitted.model, self.corpus.generation, None
         reporting = cases_of(feedback.between(CHOICE_END, 1), self.corpus.ids, MAX_REPORT_QUERIES)
         if len(reporting) >= MIN_REPORT_QUERIES:
-            self._rememberer.encode_ahead(case.query for case in reporting)
+            self._rememberer.encoded.encode_ahead(case.query for case in reporting)
             held_out = compare_modes(
                 self.searcher(model, feedback.between(0, CHOICE_END)), reporting, {}, self._progress
             )
         model = replace(model, queries=replace(model.queries, memory=fitted.everything))
         phrases = phrases_of(self.searcher(model).interpreter, model.usage, generation)
-        head = head_of(self.searcher(model).snapshot, self._rememberer.encode, self._progress)
+        head = head_of(self.searcher(model).snapshot, self._rememberer.encoded, self._progress)
         return Learned(
             replace(model, suggestions=Suggestions.of(phrases), head=head), fitted.tried, held_out, fitted.trials
         )
@@ -166,7 +166,7 @@ class Learner:
             model = replace(
                 model, queries=replace(model.queries, memory=rememberer.remember(remembering)), head=Head.of()
             )
-        return Searcher(Snapshot(generation, model, self.corpus.encoder), self._rememberer.encode)
+        return Searcher(Snapshot(generation, model, self.corpus.encoder), self._rememberer.encoded)
 
     @staticmethod
     def _remembering(corpus: Corpus, catalog: CatalogLessons) -> Rememberer:
@@ -178,7 +178,7 @@ class Learner:
         cases = cases_of(feedback, self.corpus.ids, MAX_COMPOSING_QUERIES) if len(composer.vectors) else []
         if len(cases) < max(MIN_EXAMPLES, 2 * composer.checked_on):
             return
-        self._rememberer.encode_ahead(case.query for case in cases)
+        self._rememberer.encoded.encode_ahead(case.query for case in cases)
         plain = replace(self._catalog, composer=Composer.none())
         searchers = self.searcher(cold), self.searcher(replace(cold, queries=replace(cold.queries, catalog=plain)))
         if is_worse(*searchers, cases, "Checking composed vectors", self._progress):

@@ -88,7 +88,7 @@ def build_index(store: Store, sources: Sources, settings: Settings, workers: Wor
                 set_rules(database, rules)
         Checkpoints(store).keep_only(chooser.reusable)
     inputs += [*history_reports, *vector_reports, *picture_reports, *chooser.reports]
-    return outcome(learned, feedback, [*inputs, *(table.report() for table in tables)], generation)
+    return outcome(learned, feedback, [*inputs, *(table.report() for table in tables)], draft.corpus)
 
 
 def _carry_over(database: Database, generation: Generation, encoder: Encoder, progress: Progress) -> None:

@@ -6,9 +6,11 @@ from dataclasses import replace
 import polars as pl
 
 from querybag.bags.feedback import Feedback
+from querybag.evaluation.cases import cases_of
+from querybag.evaluation.verdict import MIN_QUERIES, SCATTERED, is_scattered
 from querybag.inputs.table import Table
+from querybag.learning.corpus import Corpus
 from querybag.learning.learner import Learned
-from querybag.retrieval.generation import Generation
 from querybag.schema.reports import InputReport, Scores, Training
 from querybag.schema.settings import MIN_USERS, NO_DOCUMENT, Settings
 from querybag.store.database import Database
@@ -19,6 +21,7 @@ _RANKERS = {
     "learned": "The learned ranker was no worse than the simpler choices, so `best` uses it.",
     "untried": "There is too little feedback to learn a ranker, so `best` uses the default formula.",
 }
+PROBED_QUERIES = 300
 _NOBODY = (
     "no user or session to count, so it helps ranking but cannot make its query a suggestion or an equivalent "
     f"(that takes {MIN_USERS} distinct users)"
@@ -57,16 +60,17 @@ def outcome(
     learned: Learned,
     feedback: Feedback,
     inputs: list[InputReport],
-    generation: Generation,
+    corpus: Corpus,
     against_live: Scores | None = None,
 ) -> Training:
     """The report of a model that is published."""
-    kind = learned.model.ranker.kind
+    kind, generation = learned.model.ranker.kind, corpus.generation
     beaten = f"The {kind} formula beat the learned ranker, so `best` uses the formula."
     return Training(
         published=True,
         refused=False,
         message=_RANKERS.get(kind if learned.tried else "untried", beaten),
+        warnings=[SCATTERED] * _is_scattered(feedback, corpus),
         inputs=inputs,
         documents=len(generation),
         bags=int((learned.model.queries.memory.bags.evidence > 0).sum()),
@@ -79,3 +83,11 @@ def outcome(
         vector_overlap=learned.model.effort.overlap,
         composes_queries=len(learned.model.queries.catalog.composer.vectors) > 0,
     )
+
+
+def _is_scattered(feedback: Feedback, corpus: Corpus) -> bool:
+    """Mixed-up ids still teach what is popular, so the held-out figures need not show them."""
+    if len(cases := cases_of(feedback, corpus.ids, PROBED_QUERIES)) < MIN_QUERIES:
+        return False
+    found = corpus.contrasts(cases)
+    return is_scattered(len(cases), found["against_random"], found["to_query"])

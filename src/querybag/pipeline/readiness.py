@@ -9,7 +9,6 @@ import polars as pl
 from querybag.bags.feedback import Feedback
 from querybag.engines.reading import catalog_from, clicks_from
 from querybag.evaluation.cases import Case, cases_of
-from querybag.evaluation.clustering import contrasts
 from querybag.evaluation.experiment import experiment, system_of
 from querybag.evaluation.verdict import verdict_on
 from querybag.inputs.catalog import Catalog, read_catalog
@@ -47,8 +46,7 @@ def readiness(catalog: Source, judgments: Source, clicks: Source, settings: Sett
     if not (cases := cases_of(feedback, corpus.ids)):
         sources = ", ".join(table.source for table in tables)
         raise InputError(f"{sources}: no query has a click or a grade above 0 for an id that is in the catalog.")
-    probed = cases_of(feedback, corpus.ids, MAX_CASES)
-    found = contrasts(probed, corpus.encoder.queries([case.query for case in probed]), corpus.ids, corpus.vectors)
+    found = corpus.contrasts(cases_of(feedback, corpus.ids, MAX_CASES))
     positives = np.array([sum(gain > 0 for gain in case.gains.values()) for case in cases])
     report = Readiness(
         verdict="",

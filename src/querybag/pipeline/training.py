@@ -64,7 +64,7 @@ def train_index(
         # A model that knows what has been erased must go, however good it is.
         must_go = live.model.change < follower.view().state.erased
         contest = None if must_go else _contest(learner, learned, live.model, feedback, progress)
-        report = outcome(learned, feedback, [table.report() for table in tables], generation, contest)
+        report = outcome(learned, feedback, [table.report() for table in tables], corpus, contest)
 
         refused = contest is not None and _is_worse(contest) and not force
         if publish:

@@ -17,7 +17,7 @@ from querybag.schema.progress import Progress, silent
 from querybag.schema.settings import Settings
 from querybag.store.columns import Lookup, Strings
 from querybag.store.sketches import Sketches
-from querybag.store.vectors import Vectors
+from querybag.store.vectors import Vectors, top
 from querybag.text.terms import key_of, keys_of
 
 EXACT_DOCUMENTS = 10_000  # the vectors of a larger catalog are sketched
@@ -92,6 +92,13 @@ class Generation:
     def by_id(self, rows: np.ndarray) -> np.ndarray:
         """Keys that sort some rows by their ids."""
         return rows if len(self) == self.settled else self.columns["id"].sort_keys(rows)
+
+    def nearest_of(self, vector: np.ndarray, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest of some rows, with their cosines. Of twins, the lesser id comes first."""
+        rows = rows[self.by_id(rows).argsort(kind="stable")]
+        cosines = self.documents.vectors.dot(vector, rows)
+        best = top(cosines, count, -np.inf)
+        return rows[best], cosines[best].astype(np.float64)
 
     def fields_of(self, rows: np.ndarray) -> list[dict[str, Any]]:
         return _parsed(self.fields, rows)

@@ -35,18 +35,18 @@ class EngineError(QuerybagError):
         return f"{self.address}: {self.message}"
 
 
-@contextmanager
-def needing(extra: str) -> Iterator[None]:
-    """Around the import of a library that only an extra installs."""
-    try:
-        yield
-    except ImportError as error:
-        raise ConfigError(f'This needs an extra. In a clone of querybag, run: pip install ".[{extra}]"') from error
-
-
 class ClusterError(QuerybagError):
     """A Ray cluster cannot be reached, or has failed."""
 
 
 class EndpointError(QuerybagError):
     """A language model's endpoint cannot be reached, refuses, or does not speak the protocol."""
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the import of a library that only an extra installs. pip keeps querybag as it is, wherever it is from."""
+    try:
+        yield
+    except ImportError as error:
+        raise ConfigError(f'This needs an extra. Run: pip install "querybag[{extra}]"') from error

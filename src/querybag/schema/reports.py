@@ -92,6 +92,7 @@ class Training:
     published: bool
     refused: bool  # the new model was worse than the live one
     message: str
+    warnings: list[str]  # of feedback that looks wrong as a whole
     inputs: list[InputReport]
     documents: int
     bags: int

@@ -15,7 +15,7 @@ from querybag.schema.results import Results
 from querybag.search.matches import Matches
 from querybag.search.paging import Pager
 from querybag.search.searcher import Searcher
-from querybag.store.vectors import top, unit
+from querybag.store.vectors import unit
 
 DEPTH = 200  # the matches, whatever the page
 
@@ -50,14 +50,11 @@ def _nearest(searcher: Searcher, request: Request, vector: np.ndarray, barred: S
     allowed = generation.listed & all_passing(condition, generation) if condition else generation.listed.copy()
     allowed[list(barred)] = False
     search = Nearest(generation, searcher.snapshot.model.effort.doubled(), searcher.snapshot.lane)
-    rows = search.rows(vector, allowed, condition)
-    rows = rows[generation.by_id(rows).argsort(kind="stable")]
-    cosines = generation.documents.vectors.dot(vector, rows).astype(np.float64)
-    best = top(cosines, DEPTH, -np.inf)
+    rows, cosines = generation.nearest_of(vector, search.rows(vector, allowed, condition), DEPTH)
 
     def moves(row: int) -> dict[str, float]:
         return {"vectors": float(cosines[rows == row].sum())}
 
-    matches = Matches(rows[best], cosines[best], lanes=(("vector", rows[best]),), moves=moves)
+    matches = Matches(rows, cosines, lanes=(("vector", rows),), moves=moves)
     matches = searcher.reader.steering.steered(matches, reading.rules).without("itself", np.array(barred, np.int64))
     return searcher.paged(request, pager, replace(reading, vector=vector), matches)

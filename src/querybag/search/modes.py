@@ -127,10 +127,7 @@ def match_vector(wording: Wording, vector: np.ndarray, base: np.ndarray, plausib
             rows, _ = Words(generation, wording.tokens).best(
                 NEAREST, generation.listed if allowed is None else allowed, rows
             )
-        rows = rows[generation.by_id(rows).argsort(kind="stable")]
-        cosines = vectors.dot(vector, rows)
-        best = top(cosines, count, -np.inf)
-        return rows[best], cosines[best].astype(np.float64)
+        return generation.nearest_of(vector, rows, count)
 
     def nearest(allowed: np.ndarray) -> Scored:
         rows, cosines = best_of(allowed, MAX_RELATED * plausibility.has_word)

@@ -11,7 +11,6 @@ from querybag.retrieval.nearest import Nearest
 from querybag.schema.settings import MAX_RELATED
 from querybag.search.matches import NOTHING, Scored
 from querybag.store.compiled import compiled
-from querybag.store.vectors import top
 from querybag.understanding.floors import Floors
 from querybag.understanding.interpreter import Interpreter, Wording
 
@@ -61,14 +60,10 @@ class Plausibility:
         """The allowed rows that are plausible by the `base` vector, with their cosines to `vector`."""
         if not self.has_word:
             return NOTHING
-        vectors, rows = (
-            self.search.generation.documents.vectors,
-            np.sort(self.search.rows(vector, allowed, self.condition)),
+        generation, rows = self.search.generation, self.search.rows(vector, allowed, self.condition)
+        return generation.nearest_of(
+            vector, rows[generation.documents.vectors.dot(base, rows) >= self.related], MAX_RELATED
         )
-        rows = rows[vectors.dot(base, rows) >= self.related]
-        cosines = vectors.dot(vector, rows)
-        best = top(cosines, MAX_RELATED, -np.inf)
-        return rows[best], cosines[best].astype(np.float64)
 
 
 @compiled

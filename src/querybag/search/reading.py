@@ -50,15 +50,22 @@ class Reader:
         self._head = model.head if self.has_documents and not snapshot.lane else Head.of()
         self.steering = Steering(self.interpreter, self._describer, generation)
 
-    def read(self, request: Request, wording: Wording | None = None) -> Reading:
-        entry, generation = None, self.analyst.generation
-        if wording is None and request.mode == "best" and not request.without:
-            entry = self._head.entry(request.query, request.language, self.interpreter, generation)
-            wording = entry.wording if entry else None
+    def spelled(self, request: Request) -> tuple[Wording, Entry | None]:
+        if request.mode == "best" and not request.without:
+            entry = self._head.entry(request.query, request.language, self.interpreter, self.analyst.generation)
+            if entry:
+                return entry.wording, entry
+        return self.interpreter.read(request.query, request.language, corrected="spelling" not in request.without), None
+
+    def encoded_texts(self, request: Request, wording: Wording, entry: Entry | None) -> list[str]:
+        """Those that `read` is likely to give the encoder."""
+        if entry or not wording.tokens or request.mode == "keyword":
+            return []
+        return [wording.query] if request.mode == "base" else self.interpreter.encoded_texts(wording)
+
+    def read(self, request: Request, wording: Wording | None = None, entry: Entry | None = None) -> Reading:
         if wording is None:
-            wording = self.interpreter.read(
-                request.query, request.language, corrected="spelling" not in request.without
-            )
+            wording, entry = self.spelled(request)
         if wording.tokens and self.has_documents and request.mode == "best":
             intent = self.analyst.analyse(wording, request.without)
             rules = self.steering.rules_for(wording, intent)
@@ -82,8 +89,8 @@ class Reader:
         mined = reading.intent.synonyms if reading.intent else self.interpreter.synonyms(wording) * is_mined
         return rewrites_of(wording, self.with_synonyms(reading, request), mined, reading.intent)
 
-    def understand(self, request: Request, naming: Naming) -> Understanding:
-        reading = self.read(request)
+    def understand(self, request: Request, naming: Naming, reading: Reading | None = None) -> Understanding:
+        reading = reading or self.read(request)
         clauses = clauses_of(self.rewrites(reading, request)[0], reading.intent, self.analyst, naming)
         return replace(self.describe(reading), clauses=clauses)
 

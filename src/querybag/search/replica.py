@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from querybag.encoders.query_vectors import QueryVectors
 from querybag.encoders.space import open_space
 from querybag.retrieval.generation import Generation
 from querybag.retrieval.nearest import VectorLane
@@ -19,6 +20,7 @@ from querybag.store.folder import BUNDLE_POINTER, FORMAT_VERSION
 from querybag.store.records import load_record
 from querybag.understanding.rulebook import Rulebooks
 
+KEPT_VECTORS = 64  # a request reads its query again once it has the hits
 _log = logging.getLogger("querybag")
 
 
@@ -81,4 +83,4 @@ class Replica:
             raise StoreError(f"{self._folder}: cannot read the bundle ({error}). Export it again.") from error
         books, encoder = Rulebooks(Rules.loads(contents.rules)), open_space(folder / "space")
         snapshot = Snapshot(contents.hollow, contents.model, encoder, books, status.model, self._lane)
-        return pointer, Searcher(snapshot, encoder.remembering()), status
+        return pointer, Searcher(snapshot, QueryVectors(encoder, KEPT_VECTORS)), status

@@ -68,12 +68,17 @@ def _rows(words: TitleWords, tokens: list[Token], misspelled: bool) -> list[int]
 
 
 def title_phrases(generation: Generation, count: int, sizes: tuple[int, int]) -> dict[str, list[Token]]:
-    """At most `count`. Half are runs of a title's words, and half are picked from all over it."""
+    """At most `count`."""
     random, phrases = np.random.default_rng(generation.settings.seed), {}
     for number, fields in enumerate(generation.fields_of(random.integers(len(generation), size=count))):
-        words, size = text_of(fields.get("title", "")).lower().split(), int(random.integers(sizes[0], sizes[1] + 1))
-        start = int(random.integers(max(len(words) - size, 0) + 1))
-        places = range(len(words))[start : start + size] if number % 2 else random.permutation(len(words))[:size]
-        text = " ".join(words[place] for place in sorted(places))
+        text = phrase_of(text_of(fields.get("title", "")).lower().split(), sizes, random, is_run=bool(number % 2))
         phrases[text] = analyze(text, language_of(fields, generation.settings))
     return phrases
+
+
+def phrase_of(words: list[str], sizes: tuple[int, int], random: np.random.Generator, *, is_run: bool) -> str:
+    """A run of the words, or some from all over."""
+    size = int(random.integers(sizes[0], sizes[1] + 1))
+    start = int(random.integers(max(len(words) - size, 0) + 1))
+    places = range(len(words))[start : start + size] if is_run else random.permutation(len(words))[:size]
+    return " ".join(words[place] for place in sorted(places))

@@ -153,9 +153,8 @@ class Interpreter:
         return Wording(query, text, language, doubt, typed, tokens, changes, shortlists)
 
     def understand(self, wording: Wording, *, pooled: bool = True) -> Meaning:
-        typed = corrected = self._base(wording.corrected, wording.tokens)
-        if wording.corrected != wording.query:
-            typed = self._base(wording.query, wording.typed, misspelled=bool(wording.changes))
+        forms = [self.encode(text) if own is None else own for text, own in self._composed(wording).items()]
+        corrected, typed = forms[0], forms[-1]
         base, table = unit(typed + corrected), self.model.table.embed(wording.tokens)
         own = sorted(self.bag_rows(wording))
         pool = self.model.memory.classes.pool(own) if pooled else dict.fromkeys(own, 1.0)
@@ -169,6 +168,10 @@ class Interpreter:
         parts = np.array([base, familiarity * table, prediction.centroid, bridged])
         vector = unit(np.array(self.model.blend, np.float32) @ parts)
         return Meaning(wording, typed, corrected, base, table, bridged, familiarity, prediction, parts, vector)
+
+    def encoded_texts(self, wording: Wording) -> list[str]:
+        """The forms of the query whose vectors cannot be composed."""
+        return [text for text, vector in self._composed(wording).items() if vector is None]
 
     def sense(self, meaning: Meaning) -> float:
         """1 if the catalog, the log or the language has a word of the query; 0 if the encoder cuts all to letters."""
@@ -219,10 +222,13 @@ class Interpreter:
             wording.tokens, analyze(self.model.memory.bags.queries[row], wording.language)
         )
 
-    def _base(self, text: str, tokens: list[Token], *, misspelled: bool = False) -> np.ndarray:
-        catalog = self.model.catalog
-        composed = catalog.composer.vector(tokens, catalog.title_words, misspelled=misspelled)
-        return self.encode(text) if composed is None else composed
+    def _composed(self, wording: Wording) -> dict[str, np.ndarray | None]:
+        """The base vector of the corrected query, and of the typed one if that is another."""
+        composer, words = self.model.catalog.composer, self.model.catalog.title_words
+        forms = {wording.corrected: composer.vector(wording.tokens, words)}
+        if wording.corrected != wording.query:
+            forms[wording.query] = composer.vector(wording.typed, words, misspelled=bool(wording.changes))
+        return forms
 
     def _barred(self, wording: Wording, base: np.ndarray, pool: dict[int, float]) -> list[int]:
         if not self.rulebooks[wording.language].opposes(wording.tokens):

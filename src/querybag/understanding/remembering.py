@@ -1,6 +1,6 @@
 """Feedback to a `Memory`. Training does this for several parts of the feedback, so shared work is done once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -12,6 +12,7 @@ from querybag.bags.bags import Bags
 from querybag.bags.feedback import Feedback
 from querybag.bags.weighing import make_bags
 from querybag.encoders.encoder import Encoder
+from querybag.encoders.query_vectors import QueryVectors
 from querybag.retrieval.generation import Generation
 from querybag.schema.progress import Progress, silent
 from querybag.store.columns import Lookup
@@ -62,20 +63,10 @@ class Rememberer:
         self._composed = cache(
             lambda text, language: catalog.composer.vector(self._analyze(text, language), catalog.title_words)
         )
-        self._encoded: dict[str, np.ndarray] = {}
+        self.encoded = QueryVectors(encoder)
 
     def tokens(self, bags: Bags) -> list[list[Token]]:
         return [self._analyze(*query) for query in _queries(bags)]
-
-    def encode(self, query: str) -> np.ndarray:
-        if query not in self._encoded:
-            self._encoded[query] = self._encoder.query(query)
-        return self._encoded[query]
-
-    def encode_ahead(self, queries: Iterable[str], progress: Progress = silent) -> None:
-        """Together is several times as fast."""
-        new = sorted(set(queries) - self._encoded.keys())
-        self._encoded |= zip(new, self._encoder.queries(new, progress), strict=True)
 
     def bags(self, feedback: Feedback) -> Bags:
         return make_bags(feedback, self._ids, self._vectors, self._generation.settings.half_life_days)
@@ -133,8 +124,8 @@ class Rememberer:
 
     def _bases(self, queries: list[tuple[str, str]], progress: Progress) -> np.ndarray:
         composed = {query: vector for query in queries if (vector := self._composed(*query)) is not None}
-        self.encode_ahead((query[0] for query in queries if query not in composed), progress)
-        vectors = [composed[query] if query in composed else self._encoded[query[0]] for query in queries]
+        self.encoded.encode_ahead((query[0] for query in queries if query not in composed), progress)
+        vectors = [composed[query] if query in composed else self.encoded(query[0]) for query in queries]
         return np.array(vectors, np.float32).reshape(-1, self._encoder.dimensions)
 
     def _placed(self, bags: Bags) -> Any:

@@ -85,16 +85,17 @@ class _TierLearner:
     def _tune_queries(self, asked: Tier, feedback: Feedback, folder: Path) -> None:
         from querybag.finetune.encoder import tune_encoder
         from querybag.finetune.fitting import Fitter
-        from querybag.pipeline.tuning.tuner import lessons_of, with_bags
+        from querybag.finetune.lessons import Lessons
+        from querybag.pipeline.tuning.tuner import with_bags
 
         settings = self._corpus.generation.settings
-        lessons = with_bags(lessons_of(self._corpus, feedback, FIT_END))
+        lessons = with_bags(Lessons.of(self._corpus, feedback, FIT_END))
         tune_encoder(lessons, asked.finetune, Fitter(self._checkpoints, settings.seed, self._progress), folder)
 
     def _tune_pairs(self, asked: Tier, feedback: Feedback, settings: EncoderSettings, folder: Path) -> None:
         from querybag.finetune.cross import Page, tune_cross_encoder
         from querybag.finetune.fitting import Fitter
-        from querybag.pipeline.tuning.tuner import lessons_of
+        from querybag.finetune.lessons import Lessons
 
         ranker, ids, pages = self._searcher.snapshot.model.ranker, self._corpus.ids, []
         for case, query, rows, example in self._windows:
@@ -104,5 +105,5 @@ class _TierLearner:
         if not pages:
             raise InputError("There is too little feedback to tune a reranker on. Give more, or leave it untuned.")
         fitter = Fitter(self._checkpoints, self._corpus.generation.settings.seed, self._progress)
-        lessons = lessons_of(self._corpus, feedback, FIT_END)
+        lessons = Lessons.of(self._corpus, feedback, FIT_END)
         tune_cross_encoder(lessons, pages, settings, asked.rerank.epochs, fitter, folder)

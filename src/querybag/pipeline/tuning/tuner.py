@@ -14,14 +14,12 @@ from querybag.encoders.pictures import PICTURE_MODEL_FILE, PictureEncoder
 from querybag.encoders.space import GALLERY_FOLDER, TOWER_FOLDER, Gallery, TowerEncoder, open_space
 from querybag.encoders.tower import attribute_values
 from querybag.finetune.fitting import Fitter
-from querybag.finetune.lessons import Lessons, Material
+from querybag.finetune.lessons import Lessons
 from querybag.finetune.tower import train_tower
-from querybag.learning.corpus import Corpus
 from querybag.pipeline.embedding.checkpoints import Block, Checkpoints
 from querybag.pipeline.embedding.drafting import Draft, Drafter
 from querybag.pipeline.embedding.picturing import Pictures
 from querybag.pipeline.embedding.space import digest_of, name_space
-from querybag.retrieval.documents import embedded_text
 from querybag.schema.errors import InputError
 from querybag.schema.reports import InputReport
 from querybag.store.records import save_record
@@ -31,14 +29,6 @@ from querybag.store.vectors import BLOCK
 # learn to trust vectors that had seen the answers.
 SPACE_END = 0.45
 MENTIONED_SHARE, PROBES = 0.05, 2000  # a field whose values no text mentions is stock or the like, and is not embedded
-
-
-def lessons_of(corpus: Corpus, feedback: Feedback, until: float) -> Lessons:
-    generation = corpus.generation
-    fields = generation.fields_of(np.arange(len(generation))) + [document.fields for document in corpus.departed]
-    texts = [embedded_text(own, generation.settings) for own in fields]
-    material = Material(generation, corpus.ids, fields, texts, corpus.vectors, corpus.labels, corpus.encoder)
-    return Lessons.of(material, feedback, until)
 
 
 def with_bags(lessons: Lessons) -> Lessons:
@@ -60,19 +50,19 @@ class SpaceTuner:
     def both_sides(self, draft: Draft) -> Draft:
         from querybag.finetune.encoder import tune_encoder
 
-        store, lessons = self._drafter.store, with_bags(lessons_of(draft.corpus, self._feedback, SPACE_END))
+        store, lessons = self._drafter.store, with_bags(Lessons.of(draft.corpus, self._feedback, SPACE_END))
         tune_encoder(lessons, self._settings.finetune, self._fitter, store.new_part("space", "tuned"))
         encoder = open_space(store.part("space", space := name_space(store, "tuned", self._settings)))
         return draft.moved(space, encoder, self._drafter.embed(space, encoder, []))
 
     def towers(self, draft: Draft, pictures: Pictures | None) -> Draft:
         store, corpus = self._drafter.store, draft.corpus
-        folder, lessons = store.part("space", "towers"), lessons_of(corpus, self._feedback, SPACE_END)
+        folder, lessons = store.part("space", "towers"), Lessons.of(corpus, self._feedback, SPACE_END)
         shutil.copytree(store.part("space", corpus.generation.space), folder)
         groups = self._features(pictures, lessons, folder) if pictures else []
         features = np.hstack([np.zeros((len(corpus.ids), 0), np.float16), *groups])
         tower = train_tower(
-            lessons, self._attributes(lessons.material), features, [own.shape[1] for own in groups], self._fitter
+            lessons, self._attributes(lessons), features, [own.shape[1] for own in groups], self._fitter
         )
         save_record(tower, folder / TOWER_FOLDER)
         save_record(pictures.gallery if pictures else Gallery.none(), folder / GALLERY_FOLDER)
@@ -80,7 +70,7 @@ class SpaceTuner:
         (folder / RECIPE_FILE).write_text(json.dumps(asdict(recipe)), encoding="utf-8")
 
         encoder = TowerEncoder(store.part("space", space := name_space(store, "towers", self._settings)))
-        documents, texts = [], lessons.material.texts
+        documents, texts = [], lessons.texts
         for start in range(0, len(texts), BLOCK):
             rows = slice(start, start + BLOCK)
             block = draft.documents[rows]
@@ -95,7 +85,7 @@ class SpaceTuner:
 
     def _features(self, pictures: Pictures, lessons: Lessons, folder: Path) -> list[np.ndarray]:
         """In groups, each with a row for each document. The picture encoder is left in `folder`."""
-        ids, settings, gallery = lessons.material.ids, self._settings.pictures, pictures.gallery
+        ids, settings, gallery = lessons.corpus.ids, self._settings.pictures, pictures.gallery
         if len(gallery.given):
             return [gallery.given_for(ids)]
         from querybag.finetune.pictures import PictureModel
@@ -103,7 +93,7 @@ class SpaceTuner:
         model, every = PictureModel(settings), pictures.including(self._drafter.departed)
 
         def looked() -> tuple[Mapping[str, np.ndarray], list[np.ndarray]]:
-            model.install(folder / PICTURE_MODEL_FILE, lessons.material.encoder.recipe.precision)
+            model.install(folder / PICTURE_MODEL_FILE, lessons.corpus.encoder.recipe.precision)
             found, block = every.features(folder / PICTURE_MODEL_FILE, self._checkpoints, self._drafter.progress)
             self.reusable.append(block)
             widths = PictureEncoder(folder / PICTURE_MODEL_FILE).widths
@@ -118,11 +108,11 @@ class SpaceTuner:
             groups = looked()[1]
         return groups
 
-    def _attributes(self, material: Material) -> list[str]:
+    def _attributes(self, lessons: Lessons) -> list[str]:
         if (named := self._settings.tower.attributes) is not None:
             return [name.lower() for name in named]
-        probes = slice(None, None, len(material.texts) // PROBES + 1)
-        probed = list(zip(material.fields[probes], map(str.lower, material.texts[probes]), strict=True))
+        probes = slice(None, None, len(lessons.texts) // PROBES + 1)
+        probed = list(zip(lessons.fields[probes], map(str.lower, lessons.texts[probes]), strict=True))
 
         def is_mentioned(name: str) -> bool:
             found = [
@@ -132,4 +122,4 @@ class SpaceTuner:
             ]
             return bool(found) and sum(found) >= MENTIONED_SHARE * len(found)
 
-        return list(filter(is_mentioned, material.generation.statistics.values.fields))
+        return list(filter(is_mentioned, lessons.corpus.generation.statistics.values.fields))
