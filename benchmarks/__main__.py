@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import datasets, relevance, tuning, understanding
+from benchmarks.agreement import run_agreement
 from benchmarks.calls import run_calls
 from benchmarks.checks import Check, Table
 from benchmarks.enrichment import run_enrichment
@@ -19,6 +20,7 @@ from benchmarks.speed import run_speed
 
 PARTS = (
     *datasets.NAMES,
+    "trec_eval",
     "queryner",
     "fashion",
     "pictures",
@@ -62,6 +64,8 @@ def run(name: str, scratch: Path, options: argparse.Namespace) -> Iterator[Table
     elif name == "tuning":
         for own in tuning.SETS:
             yield from tuning.run_tuning(load(own), scratch / own, options.cache, options.seed)
+    elif name == "trec_eval":
+        yield run_agreement(options.data, scratch)
     elif name == "queryner":
         yield run_entities(options.data, scratch, options.seed, tune=options.tune)
     elif name == "fashion":  # it has no split, so tuning damages other rows
