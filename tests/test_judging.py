@@ -18,8 +18,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from querybag import ConfigError, EndpointError, InputError
+from querybag.inputs.config import read_settings
+from querybag.inputs.feedback import read_feedback
 from querybag.judges import language_model, tasks
 from querybag.judges.endpoint import KEY
+from querybag.judges.output import Output
 from tests import shop
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -200,6 +203,15 @@ def test_invented_queries_are_judgments_and_stay_text_in_a_spreadsheet(build, mo
     assert set(index.bag("=cheap one").documents) == {"-1", "'=2"} and set(index.bag("acrylic bathtub").documents) == {
         "-1"
     }
+
+
+@given(st.lists(st.text("=+-@'\"\t\r\n ,;a1", max_size=5).map(lambda text: text + "x"), min_size=1, max_size=5))
+def test_any_id_is_text_in_a_spreadsheet_and_is_read_back(tmp_path_factory, ids):
+    out = tmp_path_factory.mktemp("labels") / "labels.csv"
+    Output(out, ["query", "id", "grade"], "mock").write([("drill", id_, 1) for id_ in ids])
+    assert not [row for row in rows_of(out) if row["id"][0] in "=+-@\t\r"]
+    (table,) = read_feedback(out, (), read_settings(None))
+    assert table.frame["id"].to_list() == [id_.strip() for id_ in ids]
 
 
 def test_first_categories_and_descriptions_feed_enrich_and_outlast_a_rebuild(build, mock, out):

@@ -77,6 +77,24 @@ def test_case_and_padding_do_not_matter(text):
     assert [t[:3] for t in analyze(text, "en")] == [t[:3] for t in analyze(f" {text.upper()} ", "en")]
 
 
+@given(st.text())
+def test_folding_twice_changes_nothing(text):
+    assert fold(fold(text)) == fold(text)
+
+
+@given(st.text(), st.sampled_from(["en", "de", "ru", "ja", "none"]))
+def test_tokens_are_in_order_and_inside_the_text(text, language):
+    spans = [(token.start, token.end) for token in analyze(text, language)]
+    assert spans == sorted(spans)
+    assert all(0 <= start < end <= len(fold(text)) for start, end in spans)
+
+
+@given(st.lists(st.sampled_from(["Drills", "cordless", "café", "men's", "hose", "Straße"]), min_size=1), st.randoms())
+def test_any_order_of_words_is_one_family(words, random):
+    shuffled = random.sample(words, len(words))
+    assert terms.family(analyze(" ".join(words), "en")) == terms.family(analyze(", ".join(shuffled), "en"))
+
+
 @pytest.mark.parametrize(
     ("query", "limit"),
     [

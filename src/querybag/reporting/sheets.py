@@ -26,7 +26,7 @@ def as_text(text: str) -> str:
 
 
 def defused(text: str) -> str:
-    return re.sub(r"""^(?=[=+\-@"'])""", "'", text)
+    return re.sub(r"""^(?=[=+\-@"'])""", "'", text.strip())
 
 
 def _cell(value: object) -> object:
