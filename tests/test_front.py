@@ -66,7 +66,8 @@ def test_clicks_are_read_from_ubi_indexes(changing):
         {8: searched, 9: {"action_name": "item_click", "query_id": "q9", "event_attributes": clicked}},
     )
     (report,) = index.train(clicks=f"{address}-events", force=True).inputs
-    assert (report.source, report.used) == (f"{address}-events", 5) and index.bag("quonk")
+    assert (report.source, report.rows, report.used) == (f"{address}-events", 7, 6) and index.bag("quonk")
+    assert [(problem.reason, problem.rows) for problem in report.skipped] == [("no id", 1)]  # the page_exit
     assert (index.bag("zorp").documents, index.bag("zorp").evidence) == ({"sofa/1": 1}, 3)
     assert "blick" in [row.query for row in index.insights().failing]
 
@@ -170,7 +171,7 @@ def test_the_clauses_work_in_a_backends_own_query(site_folder, site):
 
 
 @pytest.mark.parametrize(
-    "part", ["querybag.ranking.ranker.Ranker.score", "querybag.understanding.interpreter.Interpreter._base"]
+    "part", ["querybag.ranking.ranker.Ranker.score", "querybag.understanding.interpreter.Interpreter._composed"]
 )
 def test_if_querybag_fails_the_engines_order_comes_back_marked(front, monkeypatch, part, caplog):
     monkeypatch.setattr(part, lambda *_: 1 / 0)

@@ -66,7 +66,7 @@ def test_a_killed_build_leaves_one_whole_index(folder, cold, config, point, publ
         {"catalog": [{"id": "a"}]},
         {"catalog": [{"id": "a", "title": "x"}] * 2},
         {"catalog": "missing.csv"},
-        {"catalog": shop.CATALOG, "clicks": [{"search": "a", "id": "b"}]},
+        {"catalog": shop.CATALOG, "clicks": [{"wish": "a", "id": "b"}]},
     ],
 )
 def test_bad_input_leaves_everything_untouched(folder, tmp_path, inputs):
