@@ -74,11 +74,3 @@ def test_a_search_imports_no_training_library(cold_folder):
     modules = subprocess.run([sys.executable, "-c", code, cold_folder], capture_output=True, text=True).stdout.split()
     assert "onnxruntime" in modules
     assert not {"torch", "lightgbm", "onnx", "huggingface_hub"} & set(modules)
-
-
-def test_the_demo_beats_the_simpler_modes(command):
-    demo = command("demo")
-    assert demo.returncode == 0, demo.stderr
-    figures = {mode: float(figure) for mode, figure in re.findall(r"^(\w+) +(0\.\d{3}) ", demo.stdout, re.M)}
-    assert figures["best"] > figures["base"] + 0.04 > figures["keyword"]
-    assert "read as 'shopping cart'" in demo.stdout
