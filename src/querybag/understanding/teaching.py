@@ -174,12 +174,13 @@ def _adagrad(
         if offsets[row] < offsets[row + 1]:
             gradient[:] = 0
             for entry in range(offsets[row], offsets[row + 1]):
+                slope = slopes[users[entry]]  # as a row of its own, or the next loop is not vectorised
                 for column in range(len(gradient)):
-                    gradient[column] += slopes[users[entry], column]
+                    gradient[column] += slope[column]
             square = np.float32(0)
             for column in range(len(gradient)):
                 square += gradient[column] * gradient[column]
             squares[row] += square
-            step = rate / np.sqrt(squares[row] + np.float32(1e-3))
+            own, step = table[row], rate / np.sqrt(squares[row] + np.float32(1e-3))
             for column in range(len(gradient)):
-                table[row, column] -= step * gradient[column]
+                own[column] -= step * gradient[column]
