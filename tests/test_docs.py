@@ -5,6 +5,7 @@ import re
 import secrets
 import shutil
 from contextlib import ExitStack, contextmanager
+from dataclasses import is_dataclass
 from pathlib import Path
 
 import pytest
@@ -105,3 +106,10 @@ def test_the_reference_has_every_command_and_option():
 def test_the_reference_has_every_call():
     methods = {name for name, _ in inspect.getmembers(querybag.Index, callable) if name[0] != "_"}
     assert methods == set(re.findall(r"`index\.(\w+)\(", REFERENCE))
+
+
+def test_every_public_signature_can_be_shown():
+    calls = [getattr(querybag, name) for name in querybag.__all__]
+    calls += [method for name, method in inspect.getmembers(querybag.Index, callable) if name[0] != "_"]
+    shown = [str(inspect.signature(call)) for call in calls if inspect.isfunction(call) or is_dataclass(call)]
+    assert len(shown) > 40

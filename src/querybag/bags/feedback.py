@@ -39,7 +39,7 @@ class Feedback:
         *,
         pooled: bool = True,
         counter: Counter = map,
-    ) -> "Feedback":
+    ) -> Feedback:
         """`ids` number the documents. A row that names no language takes its document's.
 
         Queries with one wording are one query, unless they are not to be `pooled`.
@@ -75,7 +75,7 @@ class Feedback:
             curve,
         )
 
-    def between(self, start: float, end: float) -> "Feedback":
+    def between(self, start: float, end: float) -> Feedback:
         def before(cut: float) -> pl.Expr:
             passed = ((cut - pl.col("start")) / (pl.col("end") - pl.col("start"))).clip(0, 1)
             return (pl.col("all") * passed + pl.col("draw")).floor().cast(pl.Int64)
@@ -86,12 +86,12 @@ class Feedback:
             judgments=self.judgments.filter(pl.col("place").is_between(start, end, "left")),
         )
 
-    def known_to(self, start: float, end: float, limit: float) -> "Feedback":
+    def known_to(self, start: float, end: float, limit: float) -> Feedback:
         """What may be known while predicting `between(start, end)`: earlier clicks, other judgments up to `limit`."""
         judgments = pl.concat([self.between(0, start).judgments, self.between(end, limit).judgments])
         return replace(self.between(0, start), judgments=judgments)
 
-    def as_of(self, change: int) -> "Feedback":
+    def as_of(self, change: int) -> Feedback:
         held = pl.col("change") <= change
         return replace(self, votes=self.votes.filter(held), judgments=self.judgments.filter(held))
 

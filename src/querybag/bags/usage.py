@@ -25,7 +25,7 @@ class Usage:
     journeys: np.ndarray  # NaN where no session with the query converted
 
     @classmethod
-    def of(cls, queries: "pl.DataFrame") -> Self:
+    def of(cls, queries: pl.DataFrame) -> Self:
         """From `Feedback.queries`."""
         kept = queries.sort("searches", "text", "language", descending=[True, False, False]).head(MAX_QUERIES)
         return cls(

@@ -72,7 +72,7 @@ def _open(address: str) -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _compare(index: "querybag.Index") -> None:
+def _compare(index: querybag.Index) -> None:
     for query in _QUERIES:
         results = [index.search(query, k=5, mode=mode) for mode in _MODES]
         corrected = results[-1].understanding.corrected

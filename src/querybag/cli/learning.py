@@ -191,7 +191,7 @@ def insights(
     printing.print_json(found) if as_json else printing.print_lists(found, out)
 
 
-def _finish_training(index: "querybag.Index", report: Path | None, as_json: bool) -> None:
+def _finish_training(index: querybag.Index, report: Path | None, as_json: bool) -> None:
     training = index.training
     assert training is not None
     printing.print_json(training) if as_json else printing.print_training(training)

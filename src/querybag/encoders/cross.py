@@ -28,6 +28,6 @@ class CrossEncoder(Transformer):
         return scores
 
     @cached_property
-    def _pairing(self) -> "Tokenizer":
+    def _pairing(self) -> Tokenizer:
         self._tokenizer.enable_truncation(min(self.recipe.max_tokens, PAIR_TOKENS))
         return self._tokenizer

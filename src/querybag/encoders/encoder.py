@@ -75,7 +75,7 @@ class Encoder(Transformer):
         return np.hstack([own, np.broadcast_to(mean, own.shape)])
 
     @cached_property
-    def _bulk(self) -> tuple["Session", int]:
+    def _bulk(self) -> tuple[Session, int]:
         """For many texts: where they run, and the tokens in a batch. A model that a batch would sway gets none."""
         if self.recipe.precision == "fp32" and (provider := gpu()) and (session := self._started(provider)).on_gpu:
             return session, GPU_BATCH_TOKENS
@@ -101,7 +101,7 @@ class Encoder(Transformer):
                 progress(stage, start + len(block), len(texts))
         return vectors
 
-    def _chunks(self, encoding: "Encoding", prefix: str) -> list[tuple[list[int], int]]:
+    def _chunks(self, encoding: Encoding, prefix: str) -> list[tuple[list[int], int]]:
         """Each with how many of the text's own tokens it has."""
         ids = encoding.ids
         if len(ids) <= self.recipe.max_tokens:
@@ -113,7 +113,7 @@ class Encoder(Transformer):
         chunks = (body[start : start + room] for start in range(0, len(body), room))
         return [(head + chunk + tail, len(chunk)) for chunk in chunks]
 
-    def _vectors(self, session: "Session", texts: list[list[int]]) -> list[np.ndarray]:
+    def _vectors(self, session: Session, texts: list[list[int]]) -> list[np.ndarray]:
         return [unit(own if own.ndim == 1 else _POOL[self.recipe.pooling](own)) for own in session.run(texts)]
 
 

@@ -77,7 +77,7 @@ class Transformer:
         self.recipe = self.packed.recipe
 
     @cached_property
-    def _tokenizer(self) -> "Tokenizer":
+    def _tokenizer(self) -> Tokenizer:
         from tokenizers import Tokenizer
 
         with explained(self.folder or "A reranker"):
@@ -87,10 +87,10 @@ class Transformer:
         return tokenizer
 
     @cached_property
-    def _session(self) -> "Session":
+    def _session(self) -> Session:
         return self._started()
 
-    def _started(self, *provider: str) -> "Session":
+    def _started(self, *provider: str) -> Session:
         from querybag.encoders.session import Session
 
         with explained(self.folder or "A reranker"):

@@ -95,7 +95,7 @@ class PictureEncoder:
         return [*(own[0] for own in self._session.look_at(pixels[None])), *colours_of(pixels)]
 
     @cached_property
-    def _session(self) -> "Session":
+    def _session(self) -> Session:
         from querybag.encoders.session import Session
 
         with explained(self._file):

@@ -40,7 +40,7 @@ class Gallery:
     vectors: Vectors
 
     @classmethod
-    def none(cls) -> "Gallery":
+    def none(cls) -> Gallery:
         return cls("", "", Lookup.of_rows(keys_of([])), Vectors.of(np.zeros((0, 1))))
 
     def given_for(self, ids: Sequence[str]) -> np.ndarray:

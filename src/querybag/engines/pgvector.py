@@ -78,7 +78,7 @@ class Table:
                 found = database.execute(exact, values).fetchall()
         return {id_: -distance for id_, distance in found}
 
-    def _connection(self, space: str) -> "Connection[Any]":
+    def _connection(self, space: str) -> Connection[Any]:
         """One for each thread. The table's space is read each time, as another export may have replaced it."""
         database = getattr(self._own, "database", None)
         try:
@@ -102,7 +102,7 @@ class Table:
             raise EngineError(self.address, f"{fault}. Run `querybag export --postgres`.")
         return database
 
-    def _space(self, database: "Connection[Any]") -> str | None:
+    def _space(self, database: Connection[Any]) -> str | None:
         ask = "SELECT coalesce(obj_description(oid, 'pg_class'), '') FROM pg_class WHERE oid = to_regclass(%s)"
         return next((comment for (comment,) in database.execute(ask, [self._table])), None)
 

@@ -33,7 +33,7 @@ def measure(case: Case, ranking: Sequence[str]) -> list[float]:
         reciprocals = [((gains[:k] > 0) * _RECIPROCALS[:k]).max() for k in (5, 10)]
     else:
         shares = gains / sum(case.gains.values())
-        reciprocals = [shares[:k] @ _RECIPROCALS[:k] for k in (5, 10)]
+        reciprocals = [np.dot(shares[:k], _RECIPROCALS[:k]) for k in (5, 10)]
     judged = sum(id_ in case.gains for id_ in ranking[:10]) / max(len(ranking[:10]), 1)
     return [ndcg(case, ranking), *reciprocals, shares[:10].sum(), shares.sum(), float(not ranking), judged]
 
@@ -45,7 +45,9 @@ def compare(figures: Mapping[str, np.ndarray], weights: np.ndarray, leader: str)
     gaps = np.hstack([figures[leader] - figures[name] for name in rivals])
     draws = (weights * np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
     low, high = np.percentile([draw @ gaps / draw.sum() for draw in draws], [2.5, 97.5], axis=0)
-    differences = iter(map(Difference, (weights @ gaps / weights.sum()).tolist(), low.tolist(), high.tolist()))
+    differences = iter(
+        map(Difference, (weights @ gaps / weights.sum()).tolist(), low.tolist(), high.tolist(), strict=True)
+    )
     means = {name: (weights @ rows / weights.sum()).tolist() for name, rows in figures.items()}
     return Scores(
         queries=count,

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from querybag.schema.requests import Request
 from querybag.search.head import Head
 from querybag.search.searcher import Searcher
 
-Given = TypeVar("Given")
-Result = TypeVar("Result")
 LEVELS = (0.8, 0.9, 0.95, 0.98, 0.995)
 WARM_UP = 30
 
@@ -67,7 +64,9 @@ def trade_offs(searcher: Searcher, given: list[str] | None, progress: Progress) 
     return TradeOffs(generation.statistics.documents, len(asked), rows[::-1])
 
 
-def _timed(call: Callable[[Given], Result], arguments: Iterable[Given]) -> tuple[list[Result], list[float]]:
+def _timed[Given, Result](
+    call: Callable[[Given], Result], arguments: Iterable[Given]
+) -> tuple[list[Result], list[float]]:
     """In milliseconds."""
     listed, results, times = list(arguments), [], []
     for argument in listed[-WARM_UP:]:

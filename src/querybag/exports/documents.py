@@ -43,7 +43,7 @@ def listed_documents(generation: Generation, stage: str, progress: Progress) -> 
     for start in tracked(range(0, len(listed), _BLOCK), stage, progress):
         rows = listed[start : start + _BLOCK]
         parts = documents.ids.take(rows), generation.fields_of(rows), generation.inferred_of(rows)
-        yield from map(Document, rows.tolist(), *parts, documents.vectors[rows])
+        yield from map(Document, rows.tolist(), *parts, documents.vectors[rows], strict=True)
 
 
 def to_engine(snapshot: Snapshot, address: str, shards: int, progress: Progress) -> None:

@@ -96,7 +96,9 @@ class Lessons:
         """nDCG@10 of the first checks, given their vectors and those of the documents `rows`."""
         cases, ids = self.checks[: len(queries)], self.corpus.ids
         found = ([ids[row] for row in rows[top(own, 10, -np.inf)]] for own in queries @ documents.T)
-        return float(np.average(list(map(ndcg, cases, found)), weights=[case.weight**0.5 for case in cases]))
+        return float(
+            np.average(list(map(ndcg, cases, found, strict=True)), weights=[case.weight**0.5 for case in cases])
+        )
 
     def digest(self, *more: object) -> str:
         digest = xxh3_128(repr((more, self.queries, self.corpus.generation.space)).encode())
@@ -108,7 +110,7 @@ class Lessons:
 def _equivalence(bags: Bags, vectors: np.ndarray, generation: Generation) -> Any:
     """Queries x queries: each with itself, its reorderings and inflections, and those with a like bag."""
     names, languages = Names.fit(generation), list(bags.languages)
-    tokens = list(map(analyze, bags.queries, languages))
+    tokens = list(map(analyze, bags.queries, languages, strict=True))
     signatures = [
         signature(own, language, names.find(own), generation.statistics)
         for own, language in zip(tokens, languages, strict=True)

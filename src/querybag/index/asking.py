@@ -9,7 +9,7 @@ import numpy as np
 
 from querybag.encoders.pictures import read_picture
 from querybag.engines.naming import Naming
-from querybag.index.batches import Result, answered
+from querybag.index.batches import answered
 from querybag.retrieval.nearest import VectorLane
 from querybag.schema.errors import InputError
 from querybag.schema.packing import unpacked_results, unpacked_understanding
@@ -204,7 +204,7 @@ class Asking:
             )
         return self._source
 
-    def _many(
+    def _many[Result](
         self,
         queries: Iterable[str],
         name: str,

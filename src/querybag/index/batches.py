@@ -13,19 +13,18 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import querybag
 from querybag.encoders.hardware import cores
 from querybag.schema.packing import packed
 from querybag.schema.progress import Progress
 
-Result = TypeVar("Result")
 CHUNK = 64  # more make larger batches for the encoder, and a longer wait for the last chunk
 QUERIES_PER_HELPER, MAX_HELPERS = 600, 15  # one takes as long to start as some hundreds of queries take
 
 
-def answered(
+def answered[Result](
     queries: list[str],
     ask: Callable[[list[str]], list[Result]],
     task: tuple[Path, str, Mapping[str, object]] | None,

@@ -19,7 +19,7 @@ class Format:
     name: str
     marks: tuple[str, ...]  # a header is of this format if it has one of the names in each
     names: Mapping[str, str]  # our column, or one that `reshape` needs -> the format's names for it
-    reshape: "Callable[[list[Table], Layout], list[Table]]"  # it gets all the tables that have this step
+    reshape: Callable[[list[Table], Layout], list[Table]]  # it gets all the tables that have this step
     unless: tuple[str, ...] = ()  # a header with one of these columns of ours is not of this format
     supplies: tuple[str, ...] = ()  # the required columns that the header need not have
     fields: Mapping[str, str] = field(default_factory=dict)  # further fields of a catalog -> their types

@@ -12,7 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from querybag.judges.endpoint import Busy, Endpoint
 from querybag.schema.errors import InputError
@@ -22,11 +22,9 @@ THREADS = 4
 PAUSES, LONGEST_PAUSE = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0), 120.0  # seconds before each new try
 _THOUGHTS = re.compile(r"(?s)^.*</think>")
 
-Answer = TypeVar("Answer")
-
 
 @dataclass(frozen=True)
-class Task(Generic[Answer]):
+class Task[Answer]:
     instruction: str
     form: str  # of the reply; it is said again after one that does not keep to it
     read: Callable[[str], Answer | None]  # None if the reply is not of that form
@@ -34,7 +32,7 @@ class Task(Generic[Answer]):
 
 
 @dataclass(frozen=True)
-class Answers(Generic[Answer]):
+class Answers[Answer]:
     found: dict[int, Answer]  # by the question's place
     pending: set[int]  # not asked, for the cap
     invalid: int
@@ -51,7 +49,9 @@ class LanguageModel:
         self._max_calls, self._lock, self._stop = max_calls, threading.Lock(), threading.Event()
         self.calls = 0
 
-    def ask(self, task: Task[Answer], questions: Sequence[str], stage: str, progress: Progress) -> Answers[Answer]:
+    def ask[Answer](
+        self, task: Task[Answer], questions: Sequence[str], stage: str, progress: Progress
+    ) -> Answers[Answer]:
         """What has been answered before costs no call, so the same again goes on from where it stopped."""
         distinct, answers = list(dict.fromkeys(questions)), dict[str, Answer | None]()
         try:
@@ -73,7 +73,7 @@ class LanguageModel:
         pending = {place for place, question in enumerate(questions) if question not in answers}
         return Answers(found, pending, len(questions) - len(found) - len(pending))
 
-    def _answer(self, task: Task[Answer], cache: sqlite3.Connection, question: str) -> dict[str, Answer | None]:
+    def _answer[Answer](self, task: Task[Answer], cache: sqlite3.Connection, question: str) -> dict[str, Answer | None]:
         """Empty if it could not be asked. All is in the user's turn, as some models have no system prompt."""
         messages = [{"role": "user", "content": f"{task.instruction}\n\n{question}\n\n{task.form}"}]
         try:
@@ -84,7 +84,7 @@ class LanguageModel:
             return {}
         return {question: answer}
 
-    def _reply(self, messages: list[dict[str, str]], task: Task[Answer], cache: sqlite3.Connection) -> str:
+    def _reply[Answer](self, messages: list[dict[str, str]], task: Task[Answer], cache: sqlite3.Connection) -> str:
         body = {
             "temperature": 0,
             "max_tokens": task.max_tokens,

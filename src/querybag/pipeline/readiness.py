@@ -93,7 +93,7 @@ def _pilot(learner: Learner, feedback: Feedback, progress: Progress) -> Pilot | 
     weights = np.array([case.weight for case in cases])
     changes = np.array([result.ndcg["pilot"] - result.ndcg["base"] for result in found.results])
     wrong = np.array([result.ndcg["base"] == 0 for result in found.results])
-    right = np.array(list(map(_is_right, cases, found.results)))
+    right = np.array(list(map(_is_right, cases, found.results, strict=True)))
 
     def lift(chosen: np.ndarray) -> Lift:
         change = np.average(changes[chosen], weights=weights[chosen]) if chosen.any() else 0.0

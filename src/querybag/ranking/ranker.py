@@ -76,7 +76,7 @@ class Ranker:
     def of_formula(cls, name: str) -> Self:
         return cls(name, columns.weights_of(columns.FORMULAS[name]), Trees.of([]))
 
-    def linear(self) -> "Ranker":
+    def linear(self) -> Ranker:
         return replace(self, trees=Trees.of([]))
 
     def predict(self, matrix: np.ndarray) -> np.ndarray:

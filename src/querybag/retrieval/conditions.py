@@ -38,12 +38,12 @@ class Exists:
 
 @dataclass(frozen=True)
 class Not:
-    part: "Condition"
+    part: Condition
 
 
 @dataclass(frozen=True)
 class Joined:
-    parts: list["Condition"]
+    parts: list[Condition]
     every: bool  # or else any
 
 

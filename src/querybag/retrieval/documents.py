@@ -67,7 +67,7 @@ class Lexicon:
     languages: Strings
     terms: np.ndarray  # each stem's key
 
-    def appended(self, other: "Lexicon") -> "Lexicon":
+    def appended(self, other: Lexicon) -> Lexicon:
         """A word that both have then stands twice."""
         texts = (getattr(self, name).appended(getattr(other, name)) for name in ("words", "stems", "languages"))
         return Lexicon(next(texts), next(texts), next(texts), appended(self.terms, other.terms))
@@ -98,7 +98,7 @@ class Documents:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def appended(self, other: "Documents") -> "Documents":
+    def appended(self, other: Documents) -> Documents:
         grown: dict[str, Any] = {"mean_lengths": self.mean_lengths}
         grown["words"] = appended(self.words, other.words + len(self.lexicon.terms))
         for name in vars(self).keys() - grown.keys():

@@ -70,7 +70,7 @@ class Column:
             *_inverted(offsets, flat),
         )
 
-    def appended(self, other: "Column") -> "Column":
+    def appended(self, other: Column) -> Column:
         offsets = appended_offsets(self.offsets, other.offsets)
         if self.kind == "number":
             return replace(self, offsets=offsets, cells=appended(self.cells, other.cells))

@@ -77,7 +77,7 @@ class Generation:
     def unlisted(self) -> np.ndarray:
         return np.flatnonzero(~self.listed)
 
-    def numbered_as(self, values: Values) -> "Generation":
+    def numbered_as(self, values: Values) -> Generation:
         """For a model that learned from another catalog's values."""
         documents, own = self.documents, self.statistics.values
         if own.numbering != values.numbering:

@@ -32,7 +32,7 @@ class Retrieved(NamedTuple):
         rows = self.hopeful(rows)
         return rows[top(self.first_stage(rows), depth, -np.inf)]
 
-    def adding(self, lane: str, rows: np.ndarray, depth: int) -> "Retrieved":
+    def adding(self, lane: str, rows: np.ndarray, depth: int) -> Retrieved:
         """With the best of some more ascending rows in the window."""
         best = self.best_of(rows, depth)
         return self._replace(window=union(self.window, best), lanes=(*self.lanes, (lane, best)))

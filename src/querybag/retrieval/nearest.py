@@ -24,7 +24,7 @@ class Effort:
     shortlist: int = 400  # the rows whose cosine is then taken exactly; 0 for all
     overlap: float = 1.0  # with exact search, as it was measured
 
-    def doubled(self) -> "Effort":
+    def doubled(self) -> Effort:
         return Effort(min(2 * self.share, 1.0), 2 * self.shortlist)
 
     def method(self, generation: Generation) -> str:

@@ -23,7 +23,7 @@ class Postings:
         lists = Lists.of(numbers[documents.terms], _rows(documents), documents.weights, (len(numbers), len(documents)))
         return cls(numbers, lists, *(np.empty(0, kind) for kind in (np.int64, np.int32)))
 
-    def adding(self, documents: Documents, first_row: int) -> "Postings":
+    def adding(self, documents: Documents, first_row: int) -> Postings:
         order = np.argsort(documents.terms, kind="stable")
         places = self.late_terms.searchsorted(documents.terms[order], "right")
         return replace(
@@ -47,7 +47,9 @@ class Postings:
         return np.concatenate([self.late_rows[span] for span in self._late(terms)])
 
     def _late(self, terms: np.ndarray) -> list[slice]:
-        return list(map(slice, *(self.late_terms.searchsorted(terms, side).tolist() for side in ("left", "right"))))
+        return list(
+            map(slice, *(self.late_terms.searchsorted(terms, side).tolist() for side in ("left", "right")), strict=True)
+        )
 
 
 def _rows(documents: Documents) -> np.ndarray:

@@ -90,7 +90,7 @@ class Values:
     def category_fields(self) -> list[int]:
         return [field for field, categorical in enumerate(self.categorical) if categorical]
 
-    def renumbered(self, labels: Lists, other: "Values") -> Lists:
+    def renumbered(self, labels: Lists, other: Values) -> Lists:
         """Labels in this numbering, as `other` numbers them. One that it lacks goes to its deepest known step."""
         numbers = other.rows[self.rows.keys_by_value()]
         for _ in range(MAX_LEVELS):

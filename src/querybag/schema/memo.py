@@ -1,13 +1,11 @@
 """Remember results without holding their function, whose owner can then be freed as soon as it is replaced."""
 
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
 
-Result = TypeVar("Result")
 SIZE = 2**14
 
 
-class Memo(Generic[Result]):
+class Memo[Result]:
     def __init__(self) -> None:
         self._results: dict[tuple[Hashable, ...], Result] = {}
 

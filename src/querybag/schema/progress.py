@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
-Item = TypeVar("Item")
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the steps in all."""
 
@@ -13,7 +11,7 @@ def silent(stage: str, done: int, total: int) -> None:
     """The callback that shows nothing."""
 
 
-def tracked(items: Sequence[Item], stage: str, progress: Progress) -> Iterator[Item]:
+def tracked[Item](items: Sequence[Item], stage: str, progress: Progress) -> Iterator[Item]:
     for done, item in enumerate(items):
         progress(stage, done, len(items))
         yield item

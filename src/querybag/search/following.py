@@ -92,7 +92,7 @@ class Follower:
                     return last
                 try:
                     view = self._loaded(state, last)
-                except (StoreError, EncoderError):
+                except StoreError, EncoderError:
                     if self.store.state().generation == state.generation:
                         raise
                     continue  # its folders were replaced while they were being read

@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     said: str  # its description, as JSON
 
     @classmethod
-    def of(cls, intent: Intent, meaning: Understanding) -> "Entry":
+    def of(cls, intent: Intent, meaning: Understanding) -> Entry:
         near = union(intent.found.leading, dict(intent.found.lanes)["vector"])
         wording = replace(intent.wording, shortlists=Shortlists(union(intent.meaning.prediction.voters), near))
         return cls(wording, packed(replace(meaning, vector=None)))

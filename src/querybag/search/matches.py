@@ -38,7 +38,7 @@ class Matches:
             scores[is_bound] -= self.shortfall(rows[is_bound])
         return scores
 
-    def lifted(self, name: str, rows: np.ndarray, amounts: np.ndarray | float, *, joining: bool = False) -> "Matches":
+    def lifted(self, name: str, rows: np.ndarray, amounts: np.ndarray | float, *, joining: bool = False) -> Matches:
         """With some distinct rows' scores moved. If they are `joining`, they match even if they did not."""
         if not len(rows):
             return self
@@ -59,14 +59,14 @@ class Matches:
     def lift_of(self, rows: np.ndarray) -> np.ndarray:
         return sum((_amounts(rows, *lift) for _, lift in self.lifts), np.zeros(len(rows)))
 
-    def without(self, stage: str, rows: np.ndarray) -> "Matches":
+    def without(self, stage: str, rows: np.ndarray) -> Matches:
         if not len(rows):
             return self
         kept = ~among(self.rows, rows := union(rows))
         bounded, removed = self.bounded[~among(self.bounded, rows)], (*self.removed, (stage, rows))
         return replace(self, rows=self.rows[kept], scores=self.scores[kept], bounded=bounded, removed=removed)
 
-    def merged(self, other: "Matches") -> "Matches":
+    def merged(self, other: Matches) -> Matches:
         """With the matches of a synonym. A document has the better of its scores."""
         rows, scores, theirs = _better(*((own.rows, own.scores_of(np.arange(len(own.rows)))) for own in (self, other)))
         return replace(
@@ -79,7 +79,7 @@ class Matches:
             moves=lambda row: (other if row in theirs else self).moves(row),
         )
 
-    def noting(self, *actions: Action) -> "Matches":
+    def noting(self, *actions: Action) -> Matches:
         return replace(self, actions=(*self.actions, *actions)) if actions else self
 
 

@@ -117,7 +117,9 @@ class Searcher:
         related = [place >= len(variants) for place in range(len(rows))]
         ids, fields = generation.documents.ids.take(rows), generation.fields_of(rows)
         variants += [1] * sum(related)
-        hits = list(map(Hit, ids, page.scores.tolist(), fields, generation.inferred_of(rows), related, variants))
+        hits = list(
+            map(Hit, ids, page.scores.tolist(), fields, generation.inferred_of(rows), related, variants, strict=True)
+        )
         if not request.explain:
             return hits
         ranked = enumerate(zip(hits, rows.tolist(), strict=True), request.offset + 1)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
@@ -30,7 +30,6 @@ QUICK_HITS, QUICK_CHARACTERS = 200, 300
 MAX_SUGGESTIONS, BAG_DOCUMENTS = 100, 20
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".svg")
 
-Answer = TypeVar("Answer")
 Typed = Annotated[str, Query(max_length=MAX_QUERY_CHARACTERS)]
 
 
@@ -40,7 +39,7 @@ def read_routes(index: Index, metrics: Metrics, pictures: Path | None, *, is_rem
     router, run = APIRouter(), partial(run_sync, limiter=CapacityLimiter(threads))
     results_reply = reply_of(Results, query_id=str)
 
-    async def answer(call: Callable[..., Answer], body: bodies.Understand, hits: int = 0) -> Answer:
+    async def answer[Answer](call: Callable[..., Answer], body: bodies.Understand, hits: int = 0) -> Answer:
         """An ordinary query is answered on the event loop: handing it to a thread would double its cost."""
         is_slow = is_remote or getattr(body, "image", None) is not None or index.has_rerankers
         if is_slow or hits > QUICK_HITS or not 0 < len(body.query.strip()) <= QUICK_CHARACTERS:

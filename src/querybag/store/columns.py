@@ -41,7 +41,7 @@ class Strings:
         data, spans = self.data.data, zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)
         return [str(data[start:end], "utf-8") for start, end in spans]
 
-    def appended(self, other: "Strings") -> "Strings":
+    def appended(self, other: Strings) -> Strings:
         return Strings(appended(self.data, other.data), appended_offsets(self.offsets, other.offsets))
 
 
@@ -86,13 +86,13 @@ class Lookup:
         """The keys as they were given to `of_rows`."""
         return self.keys[:-1][np.argsort(self.values[:-1])]
 
-    def patched(self, keys: np.ndarray, values: np.ndarray) -> "Lookup":
+    def patched(self, keys: np.ndarray, values: np.ndarray) -> Lookup:
         """With other values for some distinct keys. Nothing is copied but the patch."""
         if not len(keys):
             return self
         return Patched(self.keys, self.values, Lookup.of(keys, values.astype(self.values.dtype), _UNPATCHED))
 
-    def plus(self, amounts: "Lookup") -> "Lookup":
+    def plus(self, amounts: Lookup) -> Lookup:
         changed = np.flatnonzero(amounts.values[:-1])
         return self.patched(amounts.keys[changed], self[amounts.keys[changed]] + amounts.values[changed])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -13,7 +13,6 @@ from numba.core.runtime.nrt import rtsys
 from numba.extending import intrinsic
 from xxhash import xxh3_64_intdigest
 
-Loop = TypeVar("Loop", bound=Callable[..., object])
 AHEAD = 6  # how many scattered rows before its turn a loop asks for one
 
 
@@ -54,7 +53,7 @@ def _digest(loop: Any) -> int:
     return xxh3_64_intdigest(repr((loop.__code__.co_code, numbers, constants, loops)).encode())
 
 
-def compiled(loop: Loop) -> Loop:
+def compiled[Loop: Callable[..., object]](loop: Loop) -> Loop:
     """Compile on first use and keep the machine code on disk.
 
     The loop keeps the GIL: a search runs a hundred short ones, and threads would spend longer handing it over.
@@ -66,7 +65,7 @@ def compiled(loop: Loop) -> Loop:
     return cast(Loop, dispatcher)
 
 
-def inlined(step: Loop) -> Loop:
+def inlined[Loop: Callable[..., object]](step: Loop) -> Loop:
     """For a step of a compiled loop that takes arrays: a call would count references to each of them."""
     return cast(Loop, numba.njit(inline="always")(step))
 

@@ -62,10 +62,10 @@ class Evidence:
     spans: pl.DataFrame
 
     @classmethod
-    def none(cls) -> "Evidence":
+    def none(cls) -> Evidence:
         return cls(pl.DataFrame(schema=EVENTS), pl.DataFrame(schema=JUDGMENTS), pl.DataFrame(schema=SPANS))
 
-    def where(self, condition: pl.Expr) -> "Evidence":
+    def where(self, condition: pl.Expr) -> Evidence:
         return Evidence(self.events.filter(condition), self.judgments.filter(condition), self.spans.filter(condition))
 
     def ids(self) -> set[str]:
@@ -80,7 +80,7 @@ class Evidence:
         latest = dict(self.spans.select("query", "spans").iter_rows())
         return {query: [tuple(span) for span in json.loads(spans)] for query, spans in sorted(latest.items())}
 
-    def adding(self, table: Table, change: int, people: People) -> "Evidence":
+    def adding(self, table: Table, change: int, people: People) -> Evidence:
         """This evidence with a table's new rows. Those that it has already are counted in the table as skipped."""
         if table.kind == "judgments":
             return replace(self, judgments=pl.concat([self.judgments, self._new_judgments(table, change)]))

@@ -12,13 +12,10 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from querybag.schema.errors import StoreError
 from querybag.store.database import BELL_FILE, DATABASE_FILE, Database, State
 from querybag.store.records import load_record, save_record
-
-Record = TypeVar("Record")
 
 FORMAT_VERSION = 1
 _MARKER, _LEARNING_LOCK, _PARTS_LOCK = "querybag.json", "learning.lock", "parts.lock"
@@ -50,7 +47,7 @@ class Store:
         self.flush(kind, name)
         return name
 
-    def load(self, record: type[Record], kind: str, name: str) -> Record:
+    def load[Record](self, record: type[Record], kind: str, name: str) -> Record:
         with self.explained("read", ValueError, TypeError, KeyError, EOFError):
             return load_record(record, self.part(kind, name))
 

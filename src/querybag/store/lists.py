@@ -50,7 +50,7 @@ class Lists:
         span = slice(self.offsets[owner], self.offsets[owner + 1])
         return self.items[span], self.weights[span]
 
-    def appended(self, other: "Lists") -> "Lists":
+    def appended(self, other: Lists) -> Lists:
         offsets = appended_offsets(self.offsets, other.offsets)
         return Lists(offsets, appended(self.items, other.items), appended(self.weights, other.weights), self.width)
 
@@ -62,7 +62,7 @@ class Lists:
         """Each entry's owner."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
-    def leading(self, count: int) -> "Lists":
+    def leading(self, count: int) -> Lists:
         """The first `count` items of each list."""
         kept = np.arange(len(self.items)) - self.offsets[self.owners()] < count
         return Lists(

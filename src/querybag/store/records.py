@@ -6,13 +6,12 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from math import prod
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from querybag.store.growth import ROOM_SHARE
 
-Record = TypeVar("Record")
 _VALUES = "values.json"
 MIN_MAPPED_BYTES = 2**18  # a mapping holds a file open, so the many small arrays are read instead
 
@@ -37,7 +36,7 @@ def save_record(record: Any, folder: Path, *, with_room: bool = False) -> None:
         (folder / _VALUES).write_text(json.dumps(values), encoding="utf-8")
 
 
-def load_record(kind: type[Record], folder: Path) -> Record:
+def load_record[Record](kind: type[Record], folder: Path) -> Record:
     values: dict[str, Any] = {}
     plain = cache(lambda: json.loads((folder / _VALUES).read_bytes()))
     for name, hint in _hints(kind).items():

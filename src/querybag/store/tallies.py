@@ -14,12 +14,12 @@ class Tally(NamedTuple):
     slots: np.ndarray  # a hash table: an item's place, from 1
 
     @classmethod
-    def of(cls, lists: Lists, owners: np.ndarray, factors: np.ndarray) -> "Tally":
+    def of(cls, lists: Lists, owners: np.ndarray, factors: np.ndarray) -> Tally:
         """`factors` has a row for each way, and a column for each owner. The owner -1 has no list."""
         return cls(*_tally(lists.offsets, lists.items, lists.weights, owners, factors.astype(np.float32, copy=False)))
 
     @classmethod
-    def of_totals(cls, totals: dict[int, float]) -> "Tally":
+    def of_totals(cls, totals: dict[int, float]) -> Tally:
         items, weights = np.array([*totals], np.int32), np.array([*totals.values()], np.float32)
         return cls.of(Lists(np.array([0, len(items)]), items, weights, 0), np.zeros(1, np.int64), np.ones((1, 1)))
 

@@ -28,7 +28,7 @@ class Vectors:
         return cls(codes, scales)
 
     @classmethod
-    def joined(cls, parts: list["Vectors"]) -> Self:
+    def joined(cls, parts: list[Vectors]) -> Self:
         return cls(np.concatenate([part.codes for part in parts]), np.concatenate([part.scales for part in parts]))
 
     def __len__(self) -> int:
@@ -44,10 +44,10 @@ class Vectors:
         _total(self.codes, self.scales, rows, weights, total)
         return total
 
-    def appended(self, other: "Vectors") -> "Vectors":
+    def appended(self, other: Vectors) -> Vectors:
         return Vectors(appended(self.codes, other.codes), appended(self.scales, other.scales))
 
-    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Vectors":
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Vectors:
         """These vectors through a function of their rows, without ever holding all of them as floats."""
         return Vectors.joined([Vectors.of(change(self[start : start + BLOCK])) for start in range(0, len(self), BLOCK)])
 

@@ -125,5 +125,5 @@ def stem(word: str, language: str) -> str:
 def _stemmer(language: str) -> Stemmer.Stemmer | None:
     try:
         return Stemmer.Stemmer(language, 0)
-    except (KeyError, UnicodeError):
+    except KeyError, UnicodeError:
         return None

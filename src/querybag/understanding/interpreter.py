@@ -47,7 +47,7 @@ class CatalogLessons:
     table: QueryTable
     names: Names
 
-    def is_like(self, other: "CatalogLessons") -> bool:
+    def is_like(self, other: CatalogLessons) -> bool:
         return self.source == other.source and len(self.composer.vectors) == len(other.composer.vectors)
 
 

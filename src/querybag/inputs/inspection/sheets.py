@@ -52,7 +52,7 @@ class Sheet:
     kind: str = ""
 
     @classmethod
-    def read(cls, source: str, settings: Settings) -> "Sheet":
+    def read(cls, source: str, settings: Settings) -> Sheet:
         layouts = layouts_of(settings)
         table = read_columns(source, _Any("input", ("id",), settings=settings, others=list(layouts.values())))
         sheet = cls(source, table.match.header, [table.frame[name] for name in table.match.places])
