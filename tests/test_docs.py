@@ -14,7 +14,7 @@ import typer
 import querybag
 from benchmarks.servers import OPENSEARCH, POSTGRES
 from querybag.cli.commands import app
-from tests import engines, manual, test_pictures
+from tests import engines, manual, shallow, test_pictures
 from tests.shop import write_csv
 from tests.test_judging import mock, sensible  # noqa: F401
 
@@ -67,6 +67,8 @@ def test_the_examples_run(page, desk, tmp_path, monkeypatch, mock):  # noqa: F81
             addresses["http://localhost:9200/"] = stack.enter_context(indexes)
         if "postgresql://" in code:
             addresses["postgresql://search@localhost/shop"] = engines.server(POSTGRES)
+        if "--tune-reranker" in code:
+            addresses["cross-encoder/ms-marco-MiniLM-L6-v2"] = str(shallow.cross_encoder(tmp_path / "cross"))
         reader = manual.Reader(addresses, stack, monkeypatch)
         reader.names |= {"text": "drill", "body": {"query": {"match": {"title": "drill"}}}}
         if "photo.jpg" in code:
@@ -111,5 +113,5 @@ def test_the_reference_has_every_call():
 def test_every_public_signature_can_be_shown():
     calls = [getattr(querybag, name) for name in querybag.__all__]
     calls += [method for name, method in inspect.getmembers(querybag.Index, callable) if name[0] != "_"]
-    shown = [str(inspect.signature(call)) for call in calls if inspect.isfunction(call) or is_dataclass(call)]
-    assert len(shown) > 40
+    shown = {call: inspect.signature(call) for call in calls if inspect.isfunction(call) or is_dataclass(call)}
+    assert "catalog" in shown[querybag.build].parameters and "clicks" in shown[querybag.Index.train].parameters

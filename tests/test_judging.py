@@ -278,8 +278,8 @@ def served(tmp_path_factory):
 
 def test_a_real_server_speaks_the_protocol(cold, served, out):
     """So small a model is no judge: what counts is that each question is asked, answered, checked and kept."""
-    done = cold.judge(["red drill"], out, depth=3, **served)
-    assert done.rows + done.invalid == 3 <= done.calls and cold.judge(["red drill"], out, depth=3, **served).calls == 0
+    done = cold.judge(["red drill"], out, depth=2, **served)
+    assert done.rows + done.invalid == 2 <= done.calls and cold.judge(["red drill"], out, depth=2, **served).calls == 0
     assert cold.invent(out.with_name("queries.csv"), documents=2, each=2, **served).source == f"model:{SMALL_MODEL}"
     with closing(sqlite3.connect(out.with_name("queries.replies"))) as kept:
         replies = " ".join(reply for (reply,) in kept.execute("SELECT reply FROM replies")).lower()

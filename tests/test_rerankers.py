@@ -15,7 +15,7 @@ from querybag.finetune import cross
 from querybag.pipeline.embedding.installing import install_model
 from querybag.pipeline.tuning import weighing
 from querybag.schema.settings import EncoderSettings
-from tests import shop
+from tests import shallow, shop
 
 MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
@@ -87,11 +87,12 @@ def test_one_that_knows_what_the_ranker_cannot_gets_the_credit(build, encoder_fo
     assert rival.gains["best"] < 0.03 and index.training.held_out.metrics["best"]["ndcg@10"] > 0.85
 
 
-def test_a_tuned_cross_encoder_learns_the_shoppers_words(build, monkeypatch):
+def test_a_tuned_cross_encoder_learns_the_shoppers_words(build, monkeypatch, tmp_path):
+    small = str(shallow.cross_encoder(tmp_path / "cross"))
     monkeypatch.setattr(weighing, "MIN_GAIN", -1)  # the ranker knows them too, so it would be dropped
-    monkeypatch.setattr(cross, "RATE", 3e-4)
-    snapshot = build(judgments=shop.TRAIN, rerank={"models": MODEL, "tune": True, "epochs": 3})._searcher().snapshot
-    reranker, titles = snapshot.model.tier.rerankers[MODEL], [{"title": f"Acme red {kind}"} for kind in shop.KINDS]
+    monkeypatch.setattr(cross, "RATE", 1e-3)
+    snapshot = build(judgments=shop.TRAIN, rerank={"models": small, "tune": True, "epochs": 3})._searcher().snapshot
+    (reranker,), titles = snapshot.model.tier.rerankers.values(), [{"title": f"Acme red {kind}"} for kind in shop.KINDS]
     firsts = [
         reranker.scores(f"red {word}", None, titles, snapshot.generation).argmax() for word in shop.KINDS.values()
     ]

@@ -44,7 +44,8 @@ QUERIES = [f"{material} {use}" for material in _MATERIALS for use in _USES] + _K
 
 
 @pytest.fixture(scope="module", autouse=True)
-def lowered():
+def lowered(cold_folder, boutique_folder, busy):
+    """Other files share those indexes, so they are built first."""
     with pytest.MonkeyPatch.context() as patch:
         for name, value in LOWERED.items():
             patch.setattr(name, value)
@@ -57,13 +58,20 @@ def folder(lowered, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def large(folder, config):
+def large(folder, exact, embedded, config):
+    shutil.copytree(embedded, folder, dirs_exist_ok=True)
     return querybag.build(folder, CATALOG, judgments=shop.TRAIN, config=config)
 
 
 @pytest.fixture(scope="module")
-def exact(lowered, tmp_path_factory, config):
-    return querybag.build(tmp_path_factory.mktemp("exact"), CATALOG, config=config | {"vector_overlap": 1})
+def embedded(lowered, tmp_path_factory):
+    """A build over a copy of it embeds nothing."""
+    return tmp_path_factory.mktemp("exact")
+
+
+@pytest.fixture(scope="module")
+def exact(embedded, config):
+    return querybag.build(embedded, CATALOG, config=config | {"vector_overlap": 1})
 
 
 @pytest.fixture
@@ -95,8 +103,9 @@ def test_known_words_need_no_encoder_and_an_unknown_one_gets_it(large, folder, m
     assert encoded == ["oak goblet"]
 
 
-def test_composing_is_given_up_if_the_feedback_shows_a_loss_or_on_request(copy, build, monkeypatch):
-    assert not build(CATALOG, settings={"compose_queries": False}).training.composes_queries
+def test_composing_is_given_up_if_the_feedback_shows_a_loss_or_on_request(copy, embedded, build, tmp_path, monkeypatch):
+    shutil.copytree(embedded, tmp_path / "other")
+    assert not build(CATALOG, "other", settings={"compose_queries": False}).training.composes_queries
     wanted = [
         {"query": f"{material} {use}", "id": row["id"]}
         for material in _MATERIALS
@@ -106,7 +115,7 @@ def test_composing_is_given_up_if_the_feedback_shows_a_loss_or_on_request(copy, 
     ]
     lamp = copy.understand("table lamp").vector
     monkeypatch.setattr(Composer, "vector", lambda self, *_, **__: lamp if len(self.vectors) else None)
-    assert not build(CATALOG, judgments=wanted + shop.TRAIN).training.composes_queries
+    assert not build(CATALOG, "other", judgments=wanted + shop.TRAIN).training.composes_queries
 
 
 @pytest.mark.parametrize("brands", [8, 120, 350])

@@ -1,8 +1,10 @@
 """Tuning encoders and towers, other base models, and users' own vectors."""
 
 import json
+import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,14 +19,27 @@ from querybag.learning import learner
 from querybag.pipeline.embedding.installing import install_encoder
 from querybag.pipeline.tuning.tuner import SPACE_END
 from querybag.schema.settings import EncoderSettings
-from tests import shop
+from tests import shallow, shop
 
 QUICK = {"epochs": 2, "batch_size": 16, "learning_rate": 3e-4}
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = sys.modules['sentence_transformers'] = None; import querybag\n"
 
 
-def tuned(folder, **options):
-    return querybag.build(folder, shop.CATALOG, judgments=shop.TRAIN, **options)
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    small = shallow.encoder(tmp_path_factory.mktemp("shallow"))
+    return partial(querybag.build, catalog=shop.CATALOG, judgments=shop.TRAIN, encoder=small)
+
+
+@pytest.fixture(scope="module")
+def untuned_folder(tuned, tmp_path_factory):
+    tuned(folder := tmp_path_factory.mktemp("untuned"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def untuned(untuned_folder):
+    return querybag.open(untuned_folder)
 
 
 def without_torch(program, *arguments):
@@ -38,26 +53,24 @@ def figure(index, mode):
 
 
 @pytest.fixture(scope="module")
-def towers_folder(tmp_path_factory):
+def towers_folder(tuned, tmp_path_factory):
     folder = tmp_path_factory.mktemp("towers")
     tuned(folder, tower={"keep": "always"})
     return folder
 
 
 @pytest.mark.parametrize("loss", ["softmax", "mnrl", "triplet", "centroid"])
-def test_each_loss_teaches_the_query_side_words_that_it_never_knew(loss, tmp_path, learned):
-    index = querybag.build(
-        tmp_path, shop.CATALOG, judgments=shop.TRAIN, finetune={"loss": loss, "keep": "always", **QUICK}
-    )
-    assert figure(index, "base") == figure(learned, "base")  # the documents' vectors stay
+def test_each_loss_teaches_the_query_side_words_that_it_never_knew(loss, tuned, tmp_path, untuned):
+    index = tuned(tmp_path, finetune={"loss": loss, "keep": "always", **QUICK})
+    assert figure(index, "base") == figure(untuned, "base")  # the documents' vectors stay
     assert figure(index, "semantic") > figure(index, "base") + 0.25
     assert [(trial.kept, *trial.gains) for trial in index.training.trials] == [(True, "best", "semantic")]
 
 
-def test_both_sides_make_a_new_space_and_a_model_that_sentence_transformers_loads(tmp_path, learned):
+def test_both_sides_make_a_new_space_and_a_model_that_sentence_transformers_loads(tuned, tmp_path, untuned):
     settings = {"loss": "mnrl", "sides": "both", "save": tmp_path / "model", "keep": "always", **QUICK}
     index = tuned(tmp_path / "index", finetune=settings, config={"encoder": {"precision": "fp32"}})
-    assert figure(index, "base") > figure(learned, "base") + 0.25
+    assert figure(index, "base") > figure(untuned, "base") + 0.25
     saved = SentenceTransformer(str(tmp_path / "model"), device="cpu")
     assert saved.max_seq_length == 256
     ours = index.search("red zorp", mode="base").understanding.vector
@@ -69,7 +82,7 @@ def test_both_sides_make_a_new_space_and_a_model_that_sentence_transformers_load
     assert again._searcher().snapshot.encoder.recipe.taught_until == SPACE_END
 
 
-def test_the_ranker_learns_only_from_queries_that_the_space_never_saw(tmp_path, monkeypatch):
+def test_the_ranker_learns_only_from_queries_that_the_space_never_saw(tuned, tmp_path, monkeypatch):
     from querybag.pipeline.tuning import tuner
 
     taught, ranked, train_tower, window = [], [], tuner.train_tower, learner.window
@@ -85,8 +98,8 @@ def test_the_ranker_learns_only_from_queries_that_the_space_never_saw(tmp_path, 
     assert not seen & {*ranked, *reported}
 
 
-def test_train_tunes_the_query_side_and_goes_on_doing_so_until_told_not_to(tmp_path):
-    index = tuned(tmp_path)
+def test_train_tunes_the_query_side_and_goes_on_doing_so_until_told_not_to(untuned_folder, tmp_path):
+    index = querybag.open(shutil.copytree(untuned_folder, tmp_path / "index"))
     before = index.search("red zorp", mode="semantic").understanding.vector
     assert index.train(finetune={"loss": "softmax", "keep": "always", "epochs": 1}, force=True).trials[0].kept
     assert index.search("red zorp", mode="semantic").understanding.vector @ before < 0.95
@@ -97,18 +110,18 @@ def test_train_tunes_the_query_side_and_goes_on_doing_so_until_told_not_to(tmp_p
         index.train(finetune={"loss": "mnrl", "sides": "both"})
 
 
-def test_a_tuning_that_does_not_win_is_dropped(tmp_path, learned):
+def test_a_tuning_that_does_not_win_is_dropped(tuned, tmp_path, untuned):
     index = tuned(
         tmp_path, finetune={"loss": "mnrl", "sides": "both", "learning_rate": 0.1, "epochs": 1, "batch_size": 16}
     )
     (trial,) = index.training.trials
     assert not trial.kept and trial.gains["semantic"] < 0
-    assert figure(index, "base") == figure(learned, "base")
+    assert figure(index, "base") == figure(untuned, "base")
 
 
-def test_towers_serve_upserts_and_bundles_without_pytorch(towers_folder, learned, tmp_path):
+def test_towers_serve_upserts_and_bundles_without_pytorch(towers_folder, untuned, tmp_path):
     index = querybag.open(towers_folder)
-    assert figure(index, "base") > figure(learned, "base") + 0.1
+    assert figure(index, "base") > figure(untuned, "base") + 0.1
     index.export(bundle=tmp_path / "bundle")
     program = (
         "index = querybag.open(sys.argv[1])\n"
@@ -120,7 +133,7 @@ def test_towers_serve_upserts_and_bundles_without_pytorch(towers_folder, learned
     assert without_torch(program, towers_folder, tmp_path / "bundle").stdout.split() == ["twin", "1.0", "True"]
 
 
-def test_a_rebuild_with_towers_embeds_no_document_again_and_gives_the_same_space(towers_folder):
+def test_a_rebuild_with_towers_embeds_no_document_again_and_gives_the_same_space(tuned, towers_folder):
     space, stages = querybag.open(towers_folder)._searcher().generation.space, set()
     index = tuned(towers_folder, tower={"keep": "always"}, progress=lambda stage, *_: stages.add(stage))
     assert "Training the towers" in stages and "Embedding documents" not in stages
@@ -136,11 +149,13 @@ def test_towers_need_no_feedback_and_few_documents(size, tmp_path):
 @pytest.mark.parametrize(
     "name", ["intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"]
 )
-def test_a_model_with_no_onnx_export_is_a_base_and_can_be_tuned(name, tmp_path):
-    settings = {"loss": "softmax", "keep": "always", **QUICK}
-    index = tuned(tmp_path, encoder=name, finetune=settings)
+def test_a_model_with_no_onnx_export_is_a_base_and_can_be_tuned(name, tuned, tmp_path):
+    settings, small = {"loss": "softmax", "keep": "always", **QUICK}, tmp_path / Path(name).name
+    index = tuned(tmp_path / "index", encoder=shallow.encoder(small, name, exported=False), finetune=settings)
     prefix = "query: " * ("e5" in name)
-    theirs = SentenceTransformer(name, device="cpu").encode(prefix + "rote Bohrmaschine", normalize_embeddings=True)
+    theirs = SentenceTransformer(str(small), device="cpu").encode(
+        prefix + "rote Bohrmaschine", normalize_embeddings=True
+    )
     assert index.search("rote Bohrmaschine", mode="base").understanding.vector @ theirs > 0.985
     assert figure(index, "semantic") > figure(index, "base") + 0.2
 
