@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -72,6 +75,13 @@ def test_a_folder_brings_its_own_pooling_prefixes_and_limit(encoder, encoder_fol
     first_token = installed(source, tmp_path / "cls")
     assert first_token.recipe.pooling == "cls"
     assert first_token.query("hat") @ prefixed.query("hat") < 0.95
+
+
+def test_a_model_is_fetched_under_the_timeout_that_a_mirror_asks_for(tmp_path):
+    fetch = f"from querybag.encoders.model_files import source_folder; source_folder({EncoderSettings.name!r})"
+    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_ETAG_TIMEOUT": "1500000000"}
+    subprocess.run([sys.executable, "-c", fetch], env=environment, check=True)
+    assert list(tmp_path.rglob("model.onnx"))
 
 
 def test_a_folder_without_a_usable_model_is_explained(encoder_folder, tmp_path):

@@ -20,6 +20,7 @@ _DEFAULT_NAMES = ("all-MiniLM-L6-v2", DEFAULT_MODEL, DEFAULT_EXPORT)
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _POOLINGS = {"cls": "cls", "max": "max", "lasttoken": "last", "mean": "mean"}
 MAX_CHUNK_TOKENS = 512  # attention is quadratic, so longer chunks are too slow on a CPU
+MAX_HUB_SECONDS = 86_400  # mirrors of the hub ask for a timeout of decades, and its client overflows past 24 days
 
 
 def export_in(source: Path) -> Path | None:
@@ -47,7 +48,7 @@ def source_folder(name: str, *, trainable: bool = False) -> Path:
     """With its ONNX export, or if it is to be `trainable` with its safetensors. Never with a pickle or code."""
     if Path(name).is_dir():
         return Path(name)
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
     from huggingface_hub.utils.tqdm import tqdm
 
     class Unseen(tqdm):
@@ -56,6 +57,7 @@ def source_folder(name: str, *, trainable: bool = False) -> Path:
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(*args, **options | {"disable": True})  # type: ignore[no-untyped-call]
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, MAX_HUB_SECONDS)
     repository = name if name not in _DEFAULT_NAMES else DEFAULT_MODEL if trainable else DEFAULT_EXPORT
     exports = [*_WEIGHTS, *(f"{weights}?data" for weights in _WEIGHTS)]
     wanted = ["*.json", *(("*.safetensors", "*.txt", "*.model") if trainable else exports)]
