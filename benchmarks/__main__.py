@@ -73,7 +73,7 @@ def run(name: str, scratch: Path, options: argparse.Namespace) -> Iterator[Table
     else:
         data = load(name)
         peers = relevance.run_peers(data, options.cache, slow=not options.skip_slow)
-        index, cold = relevance.build_both(data, scratch, options.seed)
+        cold, index = (build(data, scratch, options.seed) for build in (relevance.build_cold, relevance.build_trained))
         ours = relevance.run_querybag(data, index, cold, scratch, options.seed)
         yield Table(name, peers | ours, list(relevance.checks(name, ours, peers)))
         yield from understanding.tables(data, index, cold, options.data)

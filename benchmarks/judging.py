@@ -1,8 +1,8 @@
 """`judge` on homedepot: how far the cross-encoder agrees with the raters, and what its bags add to a cold start."""
 
-import shutil
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -12,13 +12,13 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 import querybag
 from benchmarks.checks import Table
 from benchmarks.datasets import Dataset, draw
-from benchmarks.relevance import measured
+from benchmarks.relevance import build_cold, build_trained, measured
 
 QUERIES, DEPTH, RATED_SHARE = 4000, 20, 0.05
 
 
 def run_judging(data: Dataset, scratch: Path, seed: int) -> Iterator[Table]:
-    cold = querybag.build(scratch / "cold", data.catalog, seed=seed)
+    cold = build_cold(data, scratch, seed)
     yield Table("the cross-encoder against the raters", {"dev pairs": agreement(cold, data, scratch)}, [])
 
     queries, start = sorted(set(data.train["query"]), key=draw), time.perf_counter()
@@ -34,9 +34,7 @@ def run_judging(data: Dataset, scratch: Path, seed: int) -> Iterator[Table]:
         f"{rated['query'].n_unique()} rated queries": [rated],
         "both": [labels, rated],
     }.items():
-        index = querybag.build(
-            shutil.copytree(scratch / "cold", scratch / name), data.catalog, judgments=judgments, seed=seed
-        )
+        index = build_trained(replace(data, train=judgments), scratch, seed)
         figures[name] = {mode: measured(index, data, mode=mode)["nDCG@10"] for mode in ("semantic", "best")}
     yield Table("a cold start on homedepot", figures, [])
 

@@ -9,7 +9,7 @@ import polars as pl
 import querybag
 from benchmarks.checks import Check, Table
 from benchmarks.datasets import Dataset
-from benchmarks.relevance import build_both, measured
+from benchmarks.relevance import build_cold, build_trained, measured
 
 WORTHWHILE = 0.01  # a gain on dev
 
@@ -25,7 +25,8 @@ def run_readiness(sets: list[Dataset], scratch: Path, seed: int) -> Table:
             found = querybag.readiness(own.catalog, seed=seed, **{own.kind: own.train})
             seconds, pilot = round(time.perf_counter() - start), found.pilot
             trained, cold = (
-                next(iter(measured(index, own).values())) for index in build_both(own, scratch / own.name, seed)
+                next(iter(measured(build(own, scratch / data.name, seed), own).values()))
+                for build in (build_trained, build_cold)
             )
             figures[own.name] = {
                 "verdict": found.verdict,

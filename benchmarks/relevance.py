@@ -31,11 +31,18 @@ def run_peers(data: Dataset, cache: Path, *, slow: bool) -> Figures:
     return {name: measure(data, run) for name, run in Peers(data, cache).runs(slow=slow).items()}
 
 
-def build_both(data: Dataset, scratch: Path, seed: int) -> tuple[querybag.Index, querybag.Index]:
-    """With feedback and without, on default settings. One is built over a copy of the other, to embed only once."""
-    cold = querybag.build(scratch / "cold", data.catalog, seed=seed)
-    shutil.copytree(scratch / "cold", scratch / "trained")
-    return querybag.build(scratch / "trained", data.catalog, seed=seed, **{data.kind: data.train}), cold
+def build_cold(data: Dataset, scratch: Path, seed: int) -> querybag.Index:
+    """With no feedback, on default settings, unless it is built already."""
+    folder = scratch / "cold"
+    return querybag.open(folder) if folder.exists() else querybag.build(folder, data.catalog, seed=seed)
+
+
+def build_trained(data: Dataset, scratch: Path, seed: int, **options: Any) -> querybag.Index:
+    """Over a copy of the cold one, to embed only once. It takes the place of the last one."""
+    build_cold(data, scratch, seed)
+    shutil.rmtree(folder := scratch / "trained", ignore_errors=True)
+    shutil.copytree(scratch / "cold", folder)
+    return querybag.build(folder, data.catalog, seed=seed, **{data.kind: data.train}, **options)
 
 
 def run_querybag(data: Dataset, index: querybag.Index, cold: querybag.Index, scratch: Path, seed: int) -> Figures:

@@ -1,6 +1,5 @@
 """Each way of tuning beside the default, and what the slower tier gains and costs."""
 
-import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,11 +7,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import querybag
 from benchmarks.checks import Check, Table
 from benchmarks.datasets import Dataset
 from benchmarks.peers import CROSS_ENCODER, Peers
-from benchmarks.relevance import measured
+from benchmarks.relevance import build_trained, measured
 
 SETS = ("homedepot", "icons", "nfcorpus")
 SEMANTIC, TIME_SHARE, SLOWER_TIER = 0.37, 0.2, 0.445
@@ -53,11 +51,9 @@ def run_tuning(data: Dataset, scratch: Path, cache: Path, seed: int) -> Iterator
 
 
 def tuned(data: Dataset, scratch: Path, seed: int, options: dict[str, Any]) -> dict[str, float]:
-
     is_both = options.get("finetune", {}).get("sides") == "both"  # that model then serves as a reranker too
-    index = _built(
-        data, scratch, seed, options | {"config": {"finetune": {"save": scratch / "encoder"}} if is_both else None}
-    )
+    config = {"finetune": {"save": scratch / "encoder"}} if is_both else None
+    index = build_trained(data, scratch, seed, config=config, **options)
     return {
         "semantic": measured(index, data, mode="semantic")["nDCG@10"],
         "best": measured(index, data)["nDCG@10"],
@@ -66,7 +62,7 @@ def tuned(data: Dataset, scratch: Path, seed: int, options: dict[str, Any]) -> d
 
 
 def reranked(data: Dataset, scratch: Path, seed: int, rerank: dict[str, Any]) -> dict[str, float]:
-    index, times = _built(data, scratch, seed, {"rerank": rerank}), []
+    index, times = build_trained(data, scratch, seed, rerank=rerank), []
     for query in data.queries[:: len(data.queries) // 300 + 1]:
         start = time.perf_counter()
         index.search(query)
@@ -77,11 +73,3 @@ def reranked(data: Dataset, scratch: Path, seed: int, rerank: dict[str, Any]) ->
         "p50 ms": 1000 * median(times),
         "s": round(sum(trial.seconds for trial in index.training.trials)),
     }
-
-
-def _built(data: Dataset, scratch: Path, seed: int, options: dict[str, Any]) -> querybag.Index:
-    """Over a copy of a build with no feedback, to embed only once."""
-    if not (cold := scratch / "cold").exists():
-        querybag.build(cold, data.catalog, seed=seed)
-    shutil.rmtree(folder := scratch / "tuned", ignore_errors=True)
-    return querybag.build(shutil.copytree(cold, folder), data.catalog, judgments=data.train, seed=seed, **options)
