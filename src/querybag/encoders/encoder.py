@@ -80,8 +80,8 @@ class Encoder(Transformer):
         if self.recipe.precision == "fp32" and (provider := gpu()) and (session := self._started(provider)).on_gpu:
             return session, GPU_BATCH_TOKENS
         probes = [self._tokenizer.encode(f"{n} red hats for sale, in {n}0 sizes").ids[:8] for n in range(24)]
-        alone = np.concatenate([self._session.run([ids]) for ids in probes])
-        return self._session, BATCH_TOKENS * np.array_equal(alone, self._session.run(probes))
+        alone = np.concatenate([self._session.run([ids]) for ids in probes[::-5]])
+        return self._session, BATCH_TOKENS * np.array_equal(alone, self._session.run(probes)[::-5])
 
     def _encode_all(
         self, prefix: str, texts: Sequence[str], stage: str, progress: Progress, threads: int

@@ -116,15 +116,20 @@ def convert(weights: Path, target: Path, precision: str) -> None:
 
     from querybag.encoders.quantising import quantise
 
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:  # ONNX refuses the links of the hub's cache
-        for file in weights.parent.glob(f"{weights.name}*"):
-            shutil.copyfile(file, Path(scratch, file.name))
-        try:
+    files = list(weights.parent.glob(f"{weights.name}*"))
+    try:
+        if precision != "int8" and files == [weights]:
+            onnx.load_model_from_string(written := weights.read_bytes())  # only to see that it is one
+            target.write_bytes(written)
+            return
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:  # ONNX refuses the links of the hub's cache
+            for file in files:
+                shutil.copyfile(file, Path(scratch, file.name))
             model = onnx.load(Path(scratch, weights.name))
-            if precision == "int8":
-                quantise(model)
-            onnx.save(model, target)
-        except OSError:
-            raise
-        except Exception as error:  # protobuf and ONNX share no base class
-            raise EncoderError(f"{weights}: not a usable ONNX model ({error}).") from error
+        if precision == "int8":
+            quantise(model)
+        onnx.save(model, target)
+    except OSError:
+        raise
+    except Exception as error:  # protobuf and ONNX share no base class
+        raise EncoderError(f"{weights}: not a usable ONNX model ({error}).") from error

@@ -20,6 +20,18 @@ def whitening(centred: np.ndarray, ridge: float) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Spread:
+    """How a catalog's vectors lie."""
+
+    mean: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def of(cls, sample: np.ndarray) -> Self:
+        return cls(mean := sample.mean(axis=0), whitening(sample - mean, DOCUMENT_RIDGE))
+
+
+@dataclass(frozen=True)
 class Bridge:
     mean: np.ndarray  # of the known queries' vectors
     to_documents: Vectors  # ridge regression to the bag's centroid, weighted by what tells documents apart
@@ -30,15 +42,12 @@ class Bridge:
     trust: float
 
     @classmethod
-    def fit(
-        cls, queries: np.ndarray, centroids: np.ndarray, word_uses: Any, categories: Any, documents: np.ndarray
-    ) -> Self:
-        """`word_uses` is title words x known queries, `categories` known queries x values, and `documents` a sample
-        of the catalog's vectors."""
+    def fit(cls, queries: np.ndarray, centroids: np.ndarray, word_uses: Any, categories: Any, catalog: Spread) -> Self:
+        """`word_uses` is title words x known queries, and `categories` known queries x values."""
         mean = queries.sum(axis=0) / max(len(queries), 1)
-        centred, typical = queries - mean, documents.mean(axis=0)
-        even, apart = whitening(centred, QUERY_RIDGE), whitening(documents - typical, DOCUMENT_RIDGE)
-        to_documents = even @ even.T @ (centred.T @ (centroids - typical)) @ apart @ apart.T
+        centred = queries - mean
+        even, apart = whitening(centred, QUERY_RIDGE), catalog.whitening
+        to_documents = even @ even.T @ (centred.T @ (centroids - catalog.mean)) @ apart @ apart.T
         words = unit_rows(word_uses @ centred @ even) @ even.T
         filed, count = np.unique(categories.indices).astype(np.int64), max(len(queries), 1)
         return cls(

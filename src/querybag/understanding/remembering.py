@@ -22,7 +22,7 @@ from querybag.store.vectors import BLOCK, Vectors
 from querybag.text import terms
 from querybag.text.analyzer import Token, analyze
 from querybag.understanding.adoption import Adopted
-from querybag.understanding.bridge import Bridge
+from querybag.understanding.bridge import Bridge, Spread
 from querybag.understanding.classes import Classes, equivalent_pairs
 from querybag.understanding.equivalence import signature
 from querybag.understanding.interpreter import CatalogLessons
@@ -52,7 +52,7 @@ class Rememberer:
         self.places = Lookup.of_rows(terms.keys_of(ids))
         self._typos = TypoFinder(generation, catalog.vocabulary, encoder.pieces)
         self._titles = catalog.title_words.of_titles(generation.documents).matrix()
-        self._sample = vectors[:: len(vectors) // BLOCK + 1]
+        self._spread = Spread.of(vectors[:: len(vectors) // BLOCK + 1])
         self._analyze = cache(analyze)
         self._grams = cache(lambda text, language: query_grams(self._analyze(text, language)))
         self._signature = cache(
@@ -109,7 +109,7 @@ class Rememberer:
             words=words,
             slips=slips,
             typo_share=typo_share,
-            bridge=Bridge.fit(vectors, bags.centroids[:], word_uses, filed, self._sample),
+            bridge=Bridge.fit(vectors, bags.centroids[:], word_uses, filed, self._spread),
             terms=Lookup.of_sums(terms.keys_of(found)),
             links=replace(holders, weights=link_weights(sizes)[holders.items]),
             spreads=spreads.astype(np.float32),
