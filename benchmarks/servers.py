@@ -56,7 +56,7 @@ def opensearch(prefix: Path) -> Iterator[str]:
             "OPENSEARCH_JAVA_HOME": str(prefix / "lib" / "jvm"),
             "OPENSEARCH_PATH_CONF": str(config),
             "OPENSEARCH_TMPDIR": str(home),
-            "OPENSEARCH_JAVA_OPTS": "-Xms512m -Xmx512m",
+            "OPENSEARCH_JAVA_OPTS": f"-Xms512m -Xmx512m {os.environ.get('OPENSEARCH_JAVA_OPTS', '')}",
         }
         command = [program / "bin" / "opensearch", "-q", *(f"-E{name}={value}" for name, value in settings.items())]
         with subprocess.Popen(command, env=environment, cwd=home, **_USER) as server:

@@ -58,20 +58,25 @@ def folder(lowered, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def large(folder, exact, embedded, config):
+def large(folder, embedded, config):
     shutil.copytree(embedded, folder, dirs_exist_ok=True)
     return querybag.build(folder, CATALOG, judgments=shop.TRAIN, config=config)
 
 
 @pytest.fixture(scope="module")
-def embedded(lowered, tmp_path_factory):
-    """A build over a copy of it embeds nothing."""
+def exact_folder(lowered, tmp_path_factory):
     return tmp_path_factory.mktemp("exact")
 
 
 @pytest.fixture(scope="module")
-def exact(embedded, config):
-    return querybag.build(embedded, CATALOG, config=config | {"vector_overlap": 1})
+def exact(exact_folder, config):
+    return querybag.build(exact_folder, CATALOG, config=config | {"vector_overlap": 1})
+
+
+@pytest.fixture(scope="module")
+def embedded(exact, exact_folder):
+    """A build over a copy of it embeds nothing."""
+    return exact_folder
 
 
 @pytest.fixture
