@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -34,7 +33,7 @@ def run_judging(data: Dataset, scratch: Path, seed: int) -> Iterator[Table]:
         f"{rated['query'].n_unique()} rated queries": [rated],
         "both": [labels, rated],
     }.items():
-        index = build_trained(replace(data, train=judgments), scratch, seed)
+        index = build_trained(data, scratch, seed, judgments=judgments)
         figures[name] = {mode: measured(index, data, mode=mode)["nDCG@10"] for mode in ("semantic", "best")}
     yield Table("a cold start on homedepot", figures, [])
 

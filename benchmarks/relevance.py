@@ -42,7 +42,7 @@ def build_trained(data: Dataset, scratch: Path, seed: int, **options: Any) -> qu
     build_cold(data, scratch, seed)
     shutil.rmtree(folder := scratch / "trained", ignore_errors=True)
     shutil.copytree(scratch / "cold", folder)
-    return querybag.build(folder, data.catalog, seed=seed, **{data.kind: data.train}, **options)
+    return querybag.build(folder, data.catalog, seed=seed, **{data.kind: data.train} | options)
 
 
 def run_querybag(data: Dataset, index: querybag.Index, cold: querybag.Index, scratch: Path, seed: int) -> Figures:
