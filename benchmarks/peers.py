@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from benchmarks.datasets import Dataset, plain
 from benchmarks.measures import Run, measure
+from querybag.finetune.fitting import quick_precision
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -130,7 +132,7 @@ class Peers:
         )
         for batch in batches:
             queries, documents = zip(*(self.pairs[place] for place in batch), strict=True)
-            with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+            with quick_precision("cpu") if bf16 else nullcontext():
                 left, right = (
                     model(model.preprocess(side))["sentence_embedding"]
                     for side in (list(queries), [texts[document] for document in documents])

@@ -28,9 +28,9 @@ def device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def quick_precision() -> AbstractContextManager[object]:
+def quick_precision(kind: str | None = None) -> AbstractContextManager[object]:
     """bf16 where the hardware has it. Where it does not, it is many times slower than fp32."""
-    kind, flags = device().type, torch.cpu.get_capabilities()
+    kind, flags = kind or device().type, torch.cpu.get_capabilities()
     has_it = {
         "cpu": lambda: any(flags.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16")),
         "cuda": lambda: torch.cuda.is_bf16_supported(including_emulation=False),
