@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from querybag.text import terms
@@ -73,6 +73,7 @@ def test_any_text_gives_tokens_without_spaces(text):
 
 
 @given(st.text('abcxé12 /.-"'))
+@example("dcd771c2 drill.")
 def test_case_and_padding_do_not_matter(text):
     assert [t[:3] for t in analyze(text, "en")] == [t[:3] for t in analyze(f" {text.upper()} ", "en")]
 

@@ -100,9 +100,8 @@ def _whole_codes(text: str) -> dict[int, tuple[str, ...]]:
     codes: dict[int, tuple[str, ...]] = {}
     for code in _CODE.finditer(text):
         parts = _CODE_PART.findall(code[0])
-        is_measure = (
-            _DIMENSIONS.search(code[0]) or text[code.end() : code.end() + 1] == "/" or text[code.start() - 1] in "/."
-        )
+        is_within_number = text.startswith("/", code.end()) or text.endswith(("/", "."), 0, code.start())
+        is_measure = is_within_number or _DIMENSIONS.search(code[0])
         if (len(parts) > 2 or (len(parts) == 2 and parts[0].isdigit() and parts[1].isdigit())) and not is_measure:
             codes[code.start()] = ("".join(parts),)
     return codes
